@@ -1,0 +1,8 @@
+//! The one place that reads the wall clock. The core is given its time, and never calls this.
+
+use crate::model::Time;
+
+#[expect(clippy::disallowed_methods, reason = "this is the sanctioned read")]
+pub fn now() -> Time {
+    jiff::Timestamp::now().into()
+}

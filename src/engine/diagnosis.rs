@@ -1,0 +1,443 @@
+//! The diagnosis table: all the evidence on one pending pod to one verdict.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Cause, Evidence, Family, Group, Id, Reason, Reasons, Time};
+
+/// Refusals are throttled piecemeal, so those within this span of the latest are read together.
+const REFUSALS_MERGE_WITHIN: Duration = Duration::from_secs(10 * 60);
+/// The autoscaler forgets a group's failures after this long.
+pub const FAILURE_EXPLAINS_FOR: Duration = Duration::from_secs(3 * 60 * 60);
+/// A decision or a result, and the events that report it, are written within this span.
+pub const SAME_OCCASION: Duration = Duration::from_secs(30);
+const MOST_REFUSALS: usize = 8;
+const MOST_FAILURE_DETAILS: usize = 8;
+
+const SKIP_PRECEDENCE: [Cause; 5] = [
+    Cause::ClusterLimitReached,
+    Cause::ZoneStockout,
+    Cause::ScaleUpBackoff,
+    Cause::NodePoolMaxReached,
+    Cause::NodePoolNotReady,
+];
+
+/// The row of the table that gave a verdict. It decides the hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Row {
+    /// A node is on its way, or queued for.
+    Requested,
+    /// The nodes came, and the pod has not been heard of since.
+    Delivered,
+    Incurable,
+    Failed,
+    Skipped,
+    WouldNotFit,
+    Unexplained,
+    SchedulerOnly,
+}
+
+/// A failed scale-up, from every entry that reported it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub time: Time,
+    pub reasons: Vec<Reason>,
+    pub groups: Vec<Group>,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Failure {
+    pub fn new(evidence: Evidence, reasons: &[Reason], groups: &[Group]) -> Self {
+        Self {
+            time: evidence.time,
+            reasons: reasons.to_vec(),
+            groups: groups.to_vec(),
+            evidence: vec![evidence],
+        }
+    }
+
+    /// The most specific of its causes: `scale_up_error` and `unknown` sort last.
+    pub fn cause(&self) -> Cause {
+        let causes = self.reasons.iter().map(|reason| reason.cause);
+        causes.filter(|cause| !cause.is_context()).min().unwrap_or(Cause::ScaleUpError)
+    }
+
+    /// The later of two failures, or both as one if they report the same occasion.
+    pub fn latest(known: Option<&Arc<Self>>, new: &Arc<Self>) -> Arc<Self> {
+        match known {
+            Some(known) if known.time.distance(new.time) <= SAME_OCCASION => {
+                let mut merged = Self::clone(known);
+                merged.time = known.time.max(new.time);
+                extend_distinct(&mut merged.reasons, &new.reasons);
+                extend_distinct(&mut merged.groups, &new.groups);
+                extend_distinct(&mut merged.evidence, &new.evidence);
+                if merged == **known { Arc::clone(known) } else { Arc::new(merged) }
+            }
+            Some(known) if known.time > new.time => Arc::clone(known),
+            _ => Arc::clone(new),
+        }
+    }
+
+    pub fn explains_refusal_at(&self, refusal: Time) -> bool {
+        self.time.seconds() <= refusal.seconds() && refusal.since(self.time) <= FAILURE_EXPLAINS_FOR
+    }
+}
+
+fn extend_distinct<T: Clone + PartialEq>(known: &mut Vec<T>, new: &[T]) {
+    for item in new {
+        if known.len() < MOST_FAILURE_DETAILS && !known.contains(item) {
+            known.push(item.clone());
+        }
+    }
+}
+
+/// A failure elsewhere in the cluster that may be why a refusal says "backoff".
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub failure: Arc<Failure>,
+    /// It is only the cluster's latest, not that of a group which the refusal names.
+    pub inferred: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Word {
+    reasons: Reasons,
+    evidence: Evidence,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Request {
+    word: Word,
+    decision: Option<Id>,
+    groups: Arc<[Group]>,
+    /// When its nodes were reported to have come.
+    delivered: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Refusal {
+    word: Word,
+    explanation: Option<Explanation>,
+}
+
+/// A verdict with what it rests on.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Diagnosis {
+    pub cause: Cause,
+    pub row: Row,
+    pub inferred: bool,
+    /// The reasons behind the verdict, then the others from the same messages.
+    pub reasons: Vec<Reason>,
+    /// How many of the reasons are behind the verdict.
+    pub decisive: usize,
+    /// The groups whose scale-up failed or is awaited.
+    pub groups: Vec<Group>,
+    pub evidence: Vec<Evidence>,
+}
+
+/// The evidence on one pending pod. The order in which it is added does not matter.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    scheduler: Option<Word>,
+    request: Option<Request>,
+    /// The first request since the last failure or refusal.
+    requested_since: Option<Time>,
+    failure: Option<Arc<Failure>>,
+    /// Those since the latest request, oldest first.
+    refusals: Vec<Refusal>,
+}
+
+impl Case {
+    /// The scheduler found no node.
+    pub fn add_unschedulable(&mut self, evidence: Evidence, reasons: Reasons) {
+        if self.scheduler.as_ref().is_none_or(|known| known.evidence.time <= evidence.time) {
+            self.scheduler = Some(Word { reasons, evidence });
+        }
+    }
+
+    /// The autoscaler asked for nodes, or, with the reason `queued_for_capacity`, queued for them.
+    pub fn add_request(
+        &mut self,
+        evidence: Evidence,
+        reasons: Reasons,
+        mut decision: Option<Id>,
+        mut groups: Arc<[Group]>,
+    ) {
+        let time = evidence.time;
+        let mut delivered = None;
+        if let Some(known) = &self.request {
+            let known_time = known.word.evidence.time;
+            if known_time.seconds() > time.seconds() {
+                return;
+            }
+            let same_groups = known
+                .groups
+                .iter()
+                .map(|group| &group.name)
+                .eq(groups.iter().map(|group| &group.name));
+            if decision.is_none() && same_groups && time.distance(known_time) <= SAME_OCCASION {
+                (decision, groups, delivered) =
+                    (known.decision, Arc::clone(&known.groups), known.delivered);
+            }
+        }
+        self.request =
+            Some(Request { word: Word { reasons, evidence }, decision, groups, delivered });
+        self.refusals.retain(|refusal| refusal.word.evidence.time.seconds() > time.seconds());
+        if self.open_request().is_some() {
+            self.requested_since.get_or_insert(time);
+        }
+    }
+
+    pub fn add_failure(&mut self, failure: &Arc<Failure>) {
+        let known = self.failure.as_ref().filter(|_| self.failed_since_request());
+        self.failure = Some(match (known, &self.failure) {
+            (None, Some(earlier)) if earlier.time > failure.time => Arc::clone(earlier),
+            _ => Failure::latest(known, failure),
+        });
+        if self.failed_since_request() {
+            self.requested_since = None;
+        }
+    }
+
+    /// The autoscaler declined. `explanation` is the failure of a group that it skipped for backoff,
+    /// else the cluster's latest.
+    pub fn add_refusal(
+        &mut self,
+        evidence: Evidence,
+        reasons: Reasons,
+        explanation: Option<Explanation>,
+    ) {
+        let is_undecided = reasons.iter().any(|reason| reason.cause == Cause::AutoscalerUndecided)
+            && reasons.iter().all(|reason| reason.cause.is_context());
+        let time = evidence.time;
+        if is_undecided || self.request_second().is_some_and(|request| request >= time.seconds()) {
+            return;
+        }
+        self.requested_since = None;
+        self.refusals
+            .retain(|known| known.word.evidence.time > time || known.word.reasons != reasons);
+        let position = self.refusals.partition_point(|known| known.word.evidence.time <= time);
+        self.refusals.insert(position, Refusal { word: Word { reasons, evidence }, explanation });
+        let latest = self.refusals.last().map_or(time, |last| last.word.evidence.time);
+        self.refusals
+            .retain(|known| latest.since(known.word.evidence.time) <= REFUSALS_MERGE_WITHIN);
+        self.refusals.drain(..self.refusals.len().saturating_sub(MOST_REFUSALS));
+    }
+
+    /// The nodes of the open request came.
+    pub fn add_delivery(&mut self, time: Time) {
+        if let Some(request) = &mut self.request {
+            request.delivered.get_or_insert(time);
+        }
+    }
+
+    /// The decision, time and groups of the request that awaits its result.
+    pub fn awaited(&self) -> Option<(Option<Id>, Time, &[Group])> {
+        let request = self.open_request().filter(|request| request.delivered.is_none())?;
+        Some((request.decision, request.word.evidence.time, &request.groups))
+    }
+
+    /// The groups of the latest request, however it ended.
+    pub fn requested_groups(&self) -> &[Group] {
+        self.request.as_ref().map_or(&[], |request| &request.groups)
+    }
+
+    pub fn requested_since(&self) -> Option<Time> {
+        self.requested_since
+    }
+
+    /// When the nodes came, if the pod has given no sign since.
+    pub fn delivered_at(&self) -> Option<Time> {
+        let delivered = self.open_request()?.delivered?;
+        let spoke_since = |word: &Word| word.evidence.time.seconds() > delivered.seconds();
+        (!self.scheduler.as_ref().is_some_and(spoke_since)).then_some(delivered)
+    }
+
+    /// The first row of the table that applies.
+    pub fn verdict(&self) -> (Cause, Row) {
+        if let Some(request) = self.open_request() {
+            if request.delivered.is_none() {
+                let cause = request.word.reasons.first().map(|reason| reason.cause);
+                return (cause.unwrap_or(Cause::ScaleUpInProgress), Row::Requested);
+            }
+            if self.delivered_at().is_some() {
+                return (Cause::ScaleUpInProgress, Row::Delivered);
+            }
+        }
+        let refused = || self.refusal_reasons().map(|reason| reason.cause);
+        if let Some(cause) = refused().filter(|cause| is_incurable(*cause)).min() {
+            return (cause, Row::Incurable);
+        }
+        if let Some((failure, _)) = self.explaining_failure() {
+            return (failure.cause(), Row::Failed);
+        }
+        if let Some(cause) =
+            SKIP_PRECEDENCE.into_iter().find(|skip| refused().any(|cause| cause == *skip))
+        {
+            return (cause, Row::Skipped);
+        }
+        if let Some(cause) = furthest_check(self.refusal_reasons()) {
+            return (
+                if is_lack_of_room(cause) { Cause::PodTooLarge } else { cause },
+                Row::WouldNotFit,
+            );
+        }
+        if let Some(cause) = refused().filter(|cause| !cause.is_context()).min() {
+            return (cause, Row::Unexplained);
+        }
+        (furthest_check(self.scheduler_reasons()).unwrap_or(Cause::Unknown), Row::SchedulerOnly)
+    }
+
+    pub fn diagnose(&self) -> Diagnosis {
+        let (cause, row) = self.verdict();
+        let failure = self.explaining_failure().filter(|_| row == Row::Failed);
+        let request = self.open_request();
+
+        let mut reasons: Vec<Reason> = Vec::new();
+        let failure_reasons = failure.iter().flat_map(|(failure, _)| &failure.reasons);
+        let request_reasons = request.iter().flat_map(|request| request.word.reasons.iter());
+        let said: Vec<&Reason> = match row {
+            Row::Requested | Row::Delivered => {
+                request_reasons.chain(self.scheduler_reasons()).collect()
+            }
+            Row::SchedulerOnly => self.scheduler_reasons().chain(self.refusal_reasons()).collect(),
+            _ => failure_reasons.chain(self.refusal_reasons()).collect(),
+        };
+        for reason in said {
+            match reasons.iter_mut().find(|known| known.says_the_same_as(reason)) {
+                Some(known) => known.facts.merge(&reason.facts),
+                None => reasons.push(reason.clone()),
+            }
+        }
+        let is_decisive = |reason: &Reason| {
+            reason.cause == cause || (cause == Cause::PodTooLarge && is_lack_of_room(reason.cause))
+        };
+        reasons.sort_by_key(|reason| !is_decisive(reason));
+
+        let words = self.scheduler.iter().chain(request.map(|request| &request.word));
+        let words = words.chain(self.refusals.iter().map(|refusal| &refusal.word));
+        let mut evidence: Vec<Evidence> = words.map(|word| word.evidence.clone()).collect();
+        evidence.extend(failure.iter().flat_map(|(failure, _)| failure.evidence.iter().cloned()));
+
+        Diagnosis {
+            cause,
+            row,
+            inferred: failure.is_some_and(|(_, inferred)| inferred),
+            decisive: reasons.iter().filter(|reason| is_decisive(reason)).count(),
+            reasons,
+            groups: match (failure, request) {
+                (Some((failure, _)), _) => failure.groups.clone(),
+                (None, Some(request)) if row == Row::Requested => request.groups.to_vec(),
+                _ => Vec::new(),
+            },
+            evidence,
+        }
+    }
+
+    fn request_second(&self) -> Option<i64> {
+        self.request.as_ref().map(|request| request.word.evidence.time.seconds())
+    }
+
+    /// Within one second a failure beats a request.
+    fn failed_since_request(&self) -> bool {
+        self.failure
+            .as_ref()
+            .is_some_and(|failure| Some(failure.time.seconds()) >= self.request_second())
+    }
+
+    /// The latest request, if it is the autoscaler's latest word.
+    fn open_request(&self) -> Option<&Request> {
+        self.request.as_ref().filter(|_| self.refusals.is_empty() && !self.failed_since_request())
+    }
+
+    /// Newest first, so that the latest count of a repeated reason is the one kept.
+    fn refusal_reasons(&self) -> impl Iterator<Item = &Reason> + Clone {
+        self.refusals.iter().rev().flat_map(|refusal| refusal.word.reasons.iter())
+    }
+
+    fn scheduler_reasons(&self) -> impl Iterator<Item = &Reason> + Clone {
+        self.scheduler.iter().flat_map(|word| word.reasons.iter())
+    }
+
+    /// The failure for row 3, and whether it is inferred.
+    fn explaining_failure(&self) -> Option<(&Failure, bool)> {
+        let has_substance = |refusal: &&Refusal| {
+            refusal.word.reasons.iter().any(|reason| !reason.cause.is_context())
+        };
+        // A refusal whose reasons were all throttled away says nothing against the failure before it.
+        let refused_at = self
+            .refusals
+            .iter()
+            .rev()
+            .find(has_substance)
+            .map(|refusal| refusal.word.evidence.time);
+        let own = self.failure.as_deref();
+        let is_latest_word = |failure: &&Failure| {
+            self.failed_since_request()
+                && Some(failure.time.seconds()) >= refused_at.map(Time::seconds)
+        };
+        if let Some(failure) = own.filter(is_latest_word) {
+            return Some((failure, false));
+        }
+
+        let refused_at = refused_at?;
+        let mut causes =
+            self.refusal_reasons().map(|reason| reason.cause).filter(|cause| !cause.is_context());
+        let says_backoff = causes.clone().any(|cause| cause == Cause::ScaleUpBackoff);
+        if !says_backoff && !causes.all(|cause| cause == Cause::AutoProvisioningBlocked) {
+            return None;
+        }
+        if let Some(failure) = own.filter(|failure| failure.explains_refusal_at(refused_at)) {
+            return Some((failure, false));
+        }
+        let explanations = self.refusals.iter().filter_map(|refusal| refusal.explanation.as_ref());
+        explanations
+            .filter(|explanation| explanation.failure.explains_refusal_at(refused_at))
+            .max_by_key(|explanation| (!explanation.inferred, explanation.failure.time))
+            .map(|explanation| (&*explanation.failure, explanation.inferred))
+    }
+}
+
+fn is_incurable(cause: Cause) -> bool {
+    matches!(
+        cause,
+        Cause::VolumeClaimMissing | Cause::VolumeClaimUnbound | Cause::NodeRequestInvalid
+    )
+}
+
+fn is_lack_of_room(cause: Cause) -> bool {
+    cause.family() == Family::Room && cause != Cause::NoNodes
+}
+
+/// How far through the scheduler's checks a node got before this stopped it.
+fn check_depth(cause: Cause) -> Option<u8> {
+    Some(match cause {
+        Cause::SchedulingGated => 0,
+        Cause::NoNodes => 1,
+        Cause::NodeUnschedulable | Cause::NodeNotReady => 2,
+        Cause::UntoleratedTaint => 3,
+        Cause::NodeSelectorMismatch => 4,
+        Cause::HostPortConflict => 5,
+        _ if is_lack_of_room(cause) => 6,
+        _ if cause.family() == Family::Volumes => 7,
+        Cause::TopologySpreadUnsatisfied => 8,
+        Cause::PodAffinityMismatch | Cause::PodAntiAffinityConflict => 9,
+        Cause::DeviceClaimUnsatisfied => 10,
+        // Plugins that a user adds to the scheduler run after its own.
+        Cause::Custom(_) => 11,
+        _ => return None,
+    })
+}
+
+/// Ties go to the highest count, then to the order of the cause ids.
+fn furthest_check<'a>(reasons: impl Iterator<Item = &'a Reason>) -> Option<Cause> {
+    reasons
+        .filter_map(|reason| {
+            Some((check_depth(reason.cause)?, reason.count, Reverse(reason.cause)))
+        })
+        .max()
+        .map(|(_, _, Reverse(cause))| cause)
+}

@@ -1,0 +1,23 @@
+//! stallwatch reads a GKE fleet's Cloud Logging export and says which workloads are stalled, why,
+//! and what to change.
+//!
+//! The product's interface is its command line, its pipeline file and its JSON. The library
+//! exposes only the command line's entry point.
+
+mod catalog;
+mod cli;
+mod clock;
+mod engine;
+mod entry;
+mod explain;
+mod message;
+mod model;
+mod pipeline;
+mod sink;
+mod source;
+mod store;
+mod telemetry;
+mod web;
+mod wire;
+
+pub use cli::main;

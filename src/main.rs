@@ -1,0 +1,9 @@
+//! The `stallwatch` binary.
+
+/// Signals are made on one thread and freed on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    stallwatch::main()
+}

@@ -1,0 +1,157 @@
+//! What the engine concludes, and the moments at which people are told.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Adjustment, Cause, ClusterRef, Facts, Mode, Name, Reason, Time, Workload};
+
+/// A verdict with all that is known about it: what the catalogue turns into a summary and a fix.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub cause: Cause,
+    /// The cause is the cluster's latest failure, which no entry ties to these workloads.
+    pub inferred: bool,
+    /// Its parts are empty where pasted text does not give them.
+    pub cluster: Arc<ClusterRef>,
+    pub mode: Mode,
+    /// Sorted. A workload's parts, too, may be empty for pasted text.
+    pub workloads: Vec<HeldWorkload>,
+    /// The reasons behind the verdict first, then the others from the same messages.
+    pub reasons: Vec<Reason>,
+    /// The specifics of the reasons behind the verdict, and what the engine knows beside them.
+    pub facts: Facts,
+    /// For `warden_reapply_denied`: what the manifest asks for, and what it must ask for.
+    pub adjustment: Option<Adjustment>,
+}
+
+impl Finding {
+    pub fn new(cause: Cause, cluster: Arc<ClusterRef>) -> Self {
+        Self {
+            cause,
+            inferred: false,
+            cluster,
+            mode: Mode::Unknown,
+            workloads: Vec::new(),
+            reasons: Vec::new(),
+            facts: Facts::default(),
+            adjustment: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HeldWorkload {
+    pub workload: Arc<Workload>,
+    /// How many of its pods the incident has held up. A denied pod never exists, and is not counted.
+    pub pods: u32,
+    /// The labels that policy gives this workload, such as its team.
+    pub labels: BTreeMap<Name, Name>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub time: Time,
+    pub insert_id: Name,
+    pub text: Name,
+}
+
+/// What an incident is about. With its cluster and cause, this is its identity while it is open.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Scope {
+    Cluster,
+    Workload(Arc<Workload>),
+    /// Requests that Warden's authorizer refused.
+    Principal {
+        principal: Name,
+        constraint: Name,
+    },
+    /// The `group_by` values of a threshold rule.
+    Threshold(BTreeMap<Name, Name>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Critical,
+}
+
+impl Severity {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Critical => "critical",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    Scheduled,
+    Superseded,
+    Deleted,
+    /// The evidence stopped. Never to be worded as fixed.
+    WentSilent,
+    Admitted,
+    Recovered,
+}
+
+impl Resolution {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Scheduled => "scheduled",
+            Self::Superseded => "superseded",
+            Self::Deleted => "deleted",
+            Self::WentSilent => "went_silent",
+            Self::Admitted => "admitted",
+            Self::Recovered => "recovered",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    /// Sixteen hex digits. Provisional until the incident fires.
+    pub id: Name,
+    pub scope: Scope,
+    pub finding: Finding,
+    pub severity: Severity,
+    /// The labels that policy gives it. They are fixed when it fires.
+    pub labels: BTreeMap<Name, Name>,
+    pub started_at: Time,
+    pub fired_at: Option<Time>,
+    pub resolved_at: Option<Time>,
+    pub resolution: Option<Resolution>,
+    /// Oldest first.
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    Fired,
+    /// Its severity rose.
+    Escalated,
+    /// It holds up workloads that it did not before.
+    Widened,
+    Resolved,
+}
+
+/// An incident as it stood at a change.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Transition {
+    pub change: Change,
+    /// Counts from 1 within the incident. With its id, this is the transition's key.
+    pub sequence: u32,
+    pub time: Time,
+    pub incident: Incident,
+    /// The workloads that no earlier transition of this incident listed, sorted.
+    pub new_workloads: Vec<Arc<Workload>>,
+    /// On a `superseded` resolution: the id of the incident that took over its last pod.
+    pub superseded_by: Option<Name>,
+}

@@ -1,0 +1,88 @@
+//! What the engine measures on the way, for metrics and reports. None of it changes an incident.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, ClusterRef, Group, Name, Severity, Time, Workload};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Observation {
+    /// A signal that is no duplicate gave this cause. It counts once, however many of its reasons do.
+    Counted { cluster: Arc<ClusterRef>, time: Time, workload: Option<Arc<Workload>>, cause: Cause },
+    /// A pending pod had this verdict from `from` until `to`.
+    Waited { cluster: Arc<ClusterRef>, workload: Arc<Workload>, cause: Cause, from: Time, to: Time },
+    /// A pod that had been seen pending got a node.
+    Scheduled { cluster: Arc<ClusterRef>, workload: Arc<Workload>, time: Time, waited: Duration },
+    /// A scale-up's first result. `failure` is `None` for a success.
+    ScaleUpEnded {
+        cluster: Arc<ClusterRef>,
+        groups: Arc<[Group]>,
+        began: Time,
+        ended: Time,
+        failure: Option<Cause>,
+    },
+    /// Warden denied a request for this constraint. An audit entry and its event count as one.
+    Denied { cluster: Arc<ClusterRef>, constraint: Name, dry_run: bool },
+    /// Someone changed the cluster or one of its pools.
+    Changed { cluster: Arc<ClusterRef>, time: Time, text: Name },
+}
+
+/// The signals of one workload and cause in some span of time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WindowCount {
+    pub workload: Option<Arc<Workload>>,
+    pub cause: Cause,
+    pub count: u64,
+}
+
+/// One project as it stands now.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Census {
+    pub clusters: Vec<ClusterCensus>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ClusterCensus {
+    pub cluster: Arc<ClusterRef>,
+    /// Pending pods by namespace and verdict.
+    pub pending_pods: BTreeMap<(Name, Cause), u64>,
+    pub firing_incidents: BTreeMap<(Cause, Severity), u64>,
+    /// The sliding sums of the last five one-minute buckets.
+    pub recent_signals: Vec<WindowCount>,
+}
+
+/// One cluster's counters for the minute that starts at `minute`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct WindowBucket {
+    pub cluster: Arc<ClusterRef>,
+    pub minute: Time,
+    /// Sorted by workload and cause.
+    pub counts: Vec<WindowCount>,
+}
+
+/// Every entry is exactly one of these four.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EntryCounts {
+    pub classified: u64,
+    pub ignored: u64,
+    pub duplicates: u64,
+    pub invalid: u64,
+}
+
+impl EntryCounts {
+    pub fn entries(&self) -> u64 {
+        self.classified + self.ignored + self.duplicates + self.invalid
+    }
+}
+
+impl std::ops::AddAssign for EntryCounts {
+    fn add_assign(&mut self, other: Self) {
+        self.classified += other.classified;
+        self.ignored += other.ignored;
+        self.duplicates += other.duplicates;
+        self.invalid += other.invalid;
+    }
+}

@@ -1,0 +1,250 @@
+//! What one log entry tells the engine.
+//!
+//! These types are stored field by position (see `codec`): add fields only at the end, with
+//! `#[serde(default)]`, and rename no variant.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ClusterRef, Evidence, Group, Id, Mode, Name, Reasons, Time, Workload};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Signal {
+    pub time: Time,
+    pub insert_id: Name,
+    /// Which of its entry's signals this is. The entry is counted by its part 0.
+    pub part: u16,
+    /// Equal for duplicates of one entry, and for nothing else.
+    pub key: Id,
+    pub cluster: Arc<ClusterRef>,
+    /// What the entry gives away about the cluster's mode.
+    pub mode: Mode,
+    pub workload: Option<Arc<Workload>>,
+    pub reasons: Reasons,
+    /// The entry in one line, for an alert's evidence.
+    pub text: Name,
+    pub kind: SignalKind,
+}
+
+impl Signal {
+    /// The order in which signals apply, whatever the order in which they came.
+    pub fn order(&self, other: &Self) -> Ordering {
+        (self.time, self.kind.rank())
+            .cmp(&(other.time, other.kind.rank()))
+            .then_with(|| self.insert_id.cmp(&other.insert_id))
+            .then_with(|| (self.part, self.key).cmp(&(other.part, other.key)))
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        Evidence { time: self.time, insert_id: self.insert_id.clone(), text: self.text.clone() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum SignalKind {
+    /// The autoscaler's periodic status.
+    Heartbeat,
+    ClusterChange(Box<ClusterChange>),
+    /// Compute Engine could not create a VM. The signal's cluster is the whole project.
+    ComputeError(Box<Group>),
+    /// The autoscaler says that a scale-up failed, and names no pod.
+    GroupFailed(Vec<Group>),
+    /// A decision to add nodes. Each pod that it names has a signal of its own.
+    ScaleUp {
+        decision: Id,
+        groups: Arc<[Group]>,
+        names_all_pods: bool,
+    },
+    /// How a decision ended: well if the signal has no reasons.
+    Outcome {
+        decision: Id,
+        groups: Vec<Group>,
+    },
+    Pod(PodRef, PodSign),
+    /// Every pod of a namespace, or those of them that a selector which is not logged matches.
+    PodsDeleted {
+        namespace: Name,
+        certain: bool,
+    },
+    Denied(Box<Denial>),
+    Written(Box<Write>),
+    /// A pod or an annotation keeps this node from being removed.
+    NodeKept {
+        node: Name,
+    },
+    /// The autoscaler began, or finished, removing a node.
+    NodeRemoved {
+        node: Name,
+        decision: Option<Id>,
+        finished: bool,
+    },
+    ScaleDownFailed {
+        node: Name,
+    },
+    /// `lasting` is for a state that holds until the autoscaler says otherwise.
+    AutoscalerUnhealthy {
+        lasting: bool,
+    },
+    AutoscalerHealthy,
+    /// An event that one of the user's patterns matched.
+    Matched,
+    /// Counted, and nothing more.
+    Note,
+}
+
+impl SignalKind {
+    /// Orders signals with equal timestamps: causes before their effects, endings last.
+    pub fn rank(&self) -> u8 {
+        match self {
+            Self::Heartbeat | Self::ClusterChange(_) | Self::Note => 0,
+            Self::ComputeError(_) => 1,
+            Self::ScaleUp { .. } => 2,
+            Self::Pod(_, PodSign::Unschedulable) => 3,
+            Self::Pod(_, PodSign::Requested { .. } | PodSign::Queued) => 4,
+            Self::Outcome { .. } | Self::GroupFailed(_) => 5,
+            Self::Pod(_, PodSign::Failed) => 6,
+            Self::Pod(_, PodSign::Refused { .. }) => 7,
+            Self::Denied(_) | Self::Matched => 8,
+            Self::NodeKept { .. } | Self::ScaleDownFailed { .. } => 9,
+            Self::AutoscalerUnhealthy { .. } => 10,
+            Self::Written(_) | Self::NodeRemoved { .. } | Self::AutoscalerHealthy => 11,
+            Self::Pod(_, PodSign::Scheduled) => 12,
+            Self::Pod(_, PodSign::Deleted(_)) | Self::PodsDeleted { .. } => 13,
+        }
+    }
+}
+
+/// A pod in the namespace of its signal's workload.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PodRef {
+    pub name: Name,
+    pub uid: Option<Id>,
+    /// The name of the direct owner, such as a ReplicaSet, where the entry gives it.
+    pub controller: Option<Name>,
+    pub provenance: Provenance,
+    /// The earliest moment at which the entry shows the pod waiting.
+    pub since: Time,
+}
+
+/// How a pod's workload is known. A later variant corrects an earlier one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Provenance {
+    NamePattern,
+    OwnerReference,
+    OwnerLabel,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum PodSign {
+    /// The scheduler found no node.
+    Unschedulable,
+    Requested {
+        decision: Option<Id>,
+        groups: Arc<[Group]>,
+    },
+    Failed,
+    /// `skipped` are the groups in backoff. `for_controller` extends it to the pod's siblings.
+    Refused {
+        skipped: Arc<[Group]>,
+        for_controller: bool,
+    },
+    /// It waits on a live ProvisioningRequest.
+    Queued,
+    Scheduled,
+    Deleted(PodTraits),
+}
+
+/// What a pod's spec says about how it is meant to wait.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PodTraits {
+    /// Its priority is negative: it only reserves room.
+    pub placeholder: bool,
+    /// It asks for flex-start or queued provisioning, and so expects a long wait.
+    pub queues: bool,
+    /// Each as `key=value`.
+    pub node_selector: Box<[Name]>,
+}
+
+/// The object of an API request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ObjectRef {
+    pub kind: Name,
+    /// Empty for a pod that was denied before it had a name.
+    pub name: Name,
+    /// The name of a pod's direct owner.
+    pub owner: Option<Name>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Create,
+    /// An update or a patch.
+    Update,
+    Delete,
+    Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DenialOrigin {
+    Audit,
+    Event,
+}
+
+/// Warden refused a request. The violations are the signal's reasons.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Denial {
+    pub object: ObjectRef,
+    pub verb: Verb,
+    pub principal: Name,
+    pub origin: DenialOrigin,
+    pub by_authorizer: bool,
+    pub dry_run: bool,
+    /// Autopilot's earlier adjustment, where the denied request itself carries it.
+    pub adjustment: Option<Adjustment>,
+    /// What the denied request asked for.
+    pub requested: Vec<ContainerResources>,
+}
+
+/// A request that changed an object for real.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Write {
+    pub object: ObjectRef,
+    pub verb: Verb,
+    pub adjustment: Option<Adjustment>,
+    /// `None` if the entry does not hold the pod spec.
+    pub traits: Option<PodTraits>,
+}
+
+/// The resources that a manifest asked for, and what Autopilot made of them.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Adjustment {
+    pub input: Vec<ContainerResources>,
+    pub output: Vec<ContainerResources>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContainerResources {
+    pub name: Name,
+    pub init: bool,
+    pub requests: BTreeMap<Name, Name>,
+    pub limits: BTreeMap<Name, Name>,
+}
+
+/// One of the two entries of a GKE API operation: its request, or its outcome.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ClusterChange {
+    /// `UpdateCluster`, `SetNodePoolAutoscaling`...
+    pub method: Name,
+    pub operation: Option<Id>,
+    pub principal: Name,
+    pub pool: Name,
+    /// The cluster-wide maximums that the request sets, each as `cpu=5`.
+    pub limits: Option<Vec<Name>>,
+    pub pool_max: Option<u32>,
+    /// Whether this entry holds the request.
+    pub begins: bool,
+    pub failed: bool,
+}

@@ -1,0 +1,141 @@
+//! Workloads, and what the names that Kubernetes generates say about them.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Name};
+
+/// A top controller, else a bare pod's name stem or a denied object.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Workload {
+    pub namespace: Name,
+    pub kind: Name,
+    pub name: Name,
+}
+
+impl Workload {
+    pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), kind: kind.into(), name: name.into() }
+    }
+
+    /// The workload that an object is, or belongs to. Bare pods and Jobs group by name stem.
+    pub fn of_object(namespace: &str, kind: &str, name: &str) -> Self {
+        let (kind, name) = match (kind, name.rsplit_once('-')) {
+            ("ReplicaSet", Some((base, hash))) if is_template_hash(hash) => ("Deployment", base),
+            ("Job", Some((base, minute))) if is_schedule_minute(minute) => ("CronJob", base),
+            ("Job" | "Pod", _) => (kind, stem(name)),
+            _ => (kind, name),
+        };
+        Self::new(namespace, kind, name)
+    }
+
+    /// The best guess from a pod's name alone.
+    pub fn of_pod_name(namespace: &str, pod: &str) -> Self {
+        let owner =
+            pod.rsplit_once('-').filter(|(_, suffix)| suffix.len() == 5 && is_random(suffix));
+        match owner.and_then(|(owner, _)| owner.rsplit_once('-')) {
+            Some((base, minute)) if is_schedule_minute(minute) => {
+                Self::new(namespace, "CronJob", base)
+            }
+            Some((base, hash)) if hash.len() >= 8 && is_template_hash(hash) => {
+                Self::new(namespace, "Deployment", base)
+            }
+            _ => Self::new(namespace, "Pod", stem(pod)),
+        }
+    }
+
+    pub fn id(&self) -> Id {
+        Id::of(&[&self.namespace, &self.kind, &self.name])
+    }
+
+    /// Whether a pod that does not start means lost service.
+    pub fn serves(&self) -> bool {
+        matches!(self.kind.as_str(), "Deployment" | "StatefulSet")
+    }
+
+    /// Whether a deleted pod means work that was never done.
+    pub fn runs_once(&self) -> bool {
+        matches!(self.kind.as_str(), "Job" | "CronJob" | "Pod")
+    }
+
+    pub fn is_gke_system(&self) -> bool {
+        let namespace = self.namespace.as_str();
+        namespace == "kube-system" || namespace.starts_with("gke-") || namespace.starts_with("gmp-")
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.namespace.is_empty() {
+            write!(formatter, "{}/", self.namespace)?;
+        }
+        formatter.write_str(&self.name)
+    }
+}
+
+/// A name without its trailing parts that look generated: those with a digit, or with no vowel.
+fn stem(mut name: &str) -> &str {
+    while let Some((head, part)) = name.rsplit_once('-') {
+        let has_digit = part.bytes().any(|byte| byte.is_ascii_digit());
+        let has_vowel = part.bytes().any(|byte| b"aeiouy".contains(&byte));
+        if head.is_empty() || (has_vowel && !has_digit) {
+            break;
+        }
+        name = head;
+    }
+    name
+}
+
+/// Kubernetes draws generated suffixes from consonants and digits, so that they spell no word.
+fn is_random(part: &str) -> bool {
+    part.bytes().all(|byte| {
+        byte.is_ascii_digit() || (byte.is_ascii_lowercase() && !b"aeiouy".contains(&byte))
+    })
+}
+
+fn is_template_hash(part: &str) -> bool {
+    (5..=10).contains(&part.len()) && is_random(part)
+}
+
+/// A CronJob names each Job for the minute since 1970 at which it was due.
+fn is_schedule_minute(part: &str) -> bool {
+    matches!(part.as_bytes(), [b'2'..=b'5', rest @ ..] if rest.len() == 7 && rest.iter().all(u8::is_ascii_digit))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn label(workload: &Workload) -> String {
+        format!("{}/{}", workload.kind, workload.name)
+    }
+
+    #[test]
+    fn pod_names_suggest_their_workload() {
+        for (pod, expected) in [
+            ("web-5bd88899d7-x2k4q", "Deployment/web"),
+            ("api-v2-5bd88899d7-x2k4q", "Deployment/api-v2"),
+            ("report-29012345-x2k4q", "CronJob/report"),
+            ("build-wh49k", "Pod/build"),
+            ("runner-abc12-project-7-concurrent-0", "Pod/runner-abc12-project-7-concurrent"),
+            ("data-sync", "Pod/data-sync"),
+            ("x2k4q", "Pod/x2k4q"),
+        ] {
+            assert_eq!(label(&Workload::of_pod_name("n", pod)), expected);
+        }
+    }
+
+    #[test]
+    fn owners_lead_to_their_top_controller() {
+        for (kind, name, expected) in [
+            ("ReplicaSet", "web-5bd88899d7", "Deployment/web"),
+            ("ReplicaSet", "hand-made", "ReplicaSet/hand-made"),
+            ("Job", "report-29012345", "CronJob/report"),
+            ("Job", "migrate-v42", "Job/migrate"),
+            ("StatefulSet", "pg-15", "StatefulSet/pg-15"),
+        ] {
+            assert_eq!(label(&Workload::of_object("n", kind, name)), expected);
+        }
+    }
+}

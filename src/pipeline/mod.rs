@@ -1,0 +1,1 @@
+//! The pipeline file, and the wiring from source to sinks.

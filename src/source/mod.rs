@@ -1,0 +1,102 @@
+//! Where entries come from: a file per outside system. It knows neither sinks nor the store.
+
+pub mod file;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::entry::Invalid;
+use crate::model::Time;
+
+/// The `[source]` table of a pipeline file.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum SourceSettings {
+    File(file::FileSettings),
+}
+
+/// A failure that needs an operator. Its text names the thing and says what to do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct SourceError(pub String);
+
+/// How far a source has been read: its own keys, such as a partition or a path, and its own values.
+pub type Positions = BTreeMap<String, String>;
+
+/// Some records of a source, which a worker thread reads.
+pub trait Records: Send {
+    /// Visits each record in order, with a mark by which `locate` finds it again.
+    fn for_each(
+        &self,
+        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
+    ) -> Result<(), SourceError>;
+
+    /// Where a person finds the record: `export.jsonl line 12`. It may be slow.
+    fn locate(&self, mark: u64) -> String;
+}
+
+/// Up to what time a source has handed over its entries, this batch included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    /// The source cannot vouch for any more than before.
+    Unchanged,
+    At(Time),
+    /// The latest `timestamp` read so far. The wall clock plays no part.
+    LatestEntry,
+}
+
+/// Acknowledges a batch to its source. Dropping it instead leaves the batch to be delivered again.
+#[derive(Default)]
+pub struct Receipt(Option<Box<dyn FnOnce() + Send>>);
+
+impl Receipt {
+    /// `acknowledge` runs on the committing thread, so it must not block.
+    pub fn new(acknowledge: impl FnOnce() + Send + 'static) -> Self {
+        Self(Some(Box::new(acknowledge)))
+    }
+
+    pub fn acknowledge(self) {
+        if let Some(acknowledge) = self.0 {
+            acknowledge();
+        }
+    }
+}
+
+/// Batches are committed, and then acknowledged, in the order in which they were sent.
+pub struct Batch {
+    /// `None` for a bare progress mark.
+    pub records: Option<Box<dyn Records>>,
+    pub progress: Progress,
+    /// The positions that changed, as they stand after this batch.
+    pub positions: Positions,
+    pub receipt: Receipt,
+}
+
+/// A source's ties to the pipeline.
+pub struct Outlet {
+    pub batches: mpsc::Sender<Batch>,
+    /// The positions of the last commit.
+    pub resume: Positions,
+    pub stop: CancellationToken,
+    /// Whether the source is connected and delivering, or idle. `/readyz` shows it.
+    pub connected: tokio::sync::watch::Sender<bool>,
+}
+
+/// Why a source has no more to give.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// A finite source was read to its end.
+    Exhausted,
+    Stopped,
+}
+
+/// Sends batches until the source ends or is stopped. It then drops the sender, and returns once
+/// every receipt has been acknowledged or dropped and the outside system has been told.
+pub async fn run(settings: SourceSettings, outlet: Outlet) -> Result<Ending, SourceError> {
+    match settings {
+        SourceSettings::File(settings) => file::run(settings, outlet).await,
+    }
+}

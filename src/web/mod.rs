@@ -1,0 +1,1 @@
+//! Health, metrics and status over HTTP. It does not know how verdicts are reached.

@@ -1,0 +1,50 @@
+//! Links into the Google Cloud console.
+
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::model::{Incident, Scope};
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const MARGIN: Duration = Duration::from_secs(15 * 60);
+
+/// Logs Explorer, on the entries around an incident.
+pub fn logs_explorer(incident: &Incident) -> String {
+    let cluster = &incident.finding.cluster;
+    let mut clauses = Vec::new();
+    if !cluster.name.is_empty() {
+        clauses.push(format!("resource.labels.cluster_name={:?}", cluster.name));
+        clauses.push(format!("resource.labels.location={:?}", cluster.location));
+    }
+    let streams =
+        r#"log_id("events") OR log_id("container.googleapis.com/cluster-autoscaler-visibility")"#;
+    let audit = r#"log_id("cloudaudit.googleapis.com/activity")"#;
+    match &incident.scope {
+        Scope::Workload(workload) => {
+            clauses.push(format!("({streams} OR {audit})"));
+            clauses.push(format!("{:?}", workload.name));
+        }
+        Scope::Principal { principal, .. } => {
+            clauses.push(audit.to_owned());
+            clauses.push(format!("protoPayload.authenticationInfo.principalEmail={principal:?}"));
+        }
+        Scope::Cluster | Scope::Threshold(_) => clauses.push(format!("({streams})")),
+    }
+    // The console decodes parentheses twice.
+    let query = encode(&clauses.join("\n")).replace("%28", "%2528").replace("%29", "%2529");
+
+    let cursor = incident.fired_at.unwrap_or(incident.started_at);
+    let seen = || incident.evidence.iter().map(|evidence| evidence.time).chain([cursor]);
+    let start = seen().min().unwrap_or(cursor) - MARGIN;
+    let end = seen().chain(incident.resolved_at).max().unwrap_or(cursor) + MARGIN;
+    format!(
+        "https://console.cloud.google.com/logs/query;query={query};cursorTimestamp={cursor:.0};\
+         startTime={start:.0};endTime={end:.0}?project={}",
+        encode(&cluster.project)
+    )
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}

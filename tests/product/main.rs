@@ -1,0 +1,9 @@
+//! The built binary, used as people use it. These tests need no server.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+mod support;
