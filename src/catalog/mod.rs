@@ -1,5 +1,7 @@
 //! What each cause, messageId and constraint means, and its fix. It does no I/O.
 
+mod entry;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Cause, Finding};
@@ -74,11 +76,11 @@ impl Catalog {
 
 /// The cause of a built-in messageId. For an id whose parameters hold the real reasons, this is the
 /// cause to use when there are none.
-pub fn cause_of_message_id(_message_id: &str) -> Option<Cause> {
-    None
+pub fn cause_of_message_id(message_id: &str) -> Option<Cause> {
+    entry::MESSAGE_IDS.get(message_id)?.cause
 }
 
 /// Whether the catalogue has an entry for this Warden constraint.
-pub fn knows_constraint(_constraint: &str) -> bool {
-    false
+pub fn knows_constraint(constraint: &str) -> bool {
+    entry::CONSTRAINTS.contains_key(constraint)
 }
