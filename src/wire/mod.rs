@@ -2,8 +2,10 @@
 
 mod alert;
 mod links;
+mod message;
 
 pub use alert::{Alert, IncidentJson, ReasonJson, Status, WorkloadJson, rfc3339};
+pub use message::Message;
 
 use std::borrow::Cow;
 

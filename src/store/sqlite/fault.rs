@@ -1,0 +1,66 @@
+//! What can go wrong with a state file, and what to do about it.
+
+use rusqlite::ErrorCode;
+
+use super::file::VERSION;
+use crate::store::StoreError;
+use crate::store::journal::Damaged;
+
+/// Each text follows the store's name.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("is in use by another stallwatch: stop that one, or give this one a file of its own")]
+    InUse,
+    #[error(
+        "has schema version {0}, and this stallwatch reads up to {VERSION}: run the newer \
+         stallwatch that wrote it. The file was left as it is"
+    )]
+    Newer(i64),
+    #[error(
+        "is damaged ({0}): restore it from a backup, or move it away to start afresh. The file \
+         was left as it is"
+    )]
+    Damaged(String),
+    #[error("is another program's database: choose another path. The file was left as it is")]
+    Foreign,
+    #[error("is a folder: name a file within it")]
+    Folder,
+    #[error("does not exist yet: `stallwatch run` creates it")]
+    Missing,
+    #[error("cannot be opened ({0}): its folder must exist and be writable")]
+    Unreachable(std::io::Error),
+    #[error("cannot be written ({0}): if its disk is full, free some space")]
+    Disk(rusqlite::Error),
+    #[error("failed: {0}")]
+    Database(rusqlite::Error),
+}
+
+impl Fault {
+    pub fn of(self, store: &str) -> StoreError {
+        StoreError(format!("{store} {self}"))
+    }
+}
+
+impl From<rusqlite::Error> for Fault {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+                Self::Damaged(error.to_string())
+            }
+            Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Disk(error),
+            _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<Damaged> for Fault {
+    fn from(damage: Damaged) -> Self {
+        Self::Damaged(damage.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Fault {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(format!("an alert in it is unreadable: {error}"))
+    }
+}
