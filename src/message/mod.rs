@@ -1,6 +1,22 @@
 //! Scheduler, autoscaler and Warden text to reasons. It knows nothing of log entries.
 
-use crate::model::{Group, Mode, Name, Reason};
+mod autoscaler;
+mod clause;
+mod compute;
+mod scheduler;
+#[cfg(test)]
+mod tests;
+pub mod text;
+mod visibility;
+mod warden;
+mod wording;
+
+pub use compute::compute_error;
+pub use scheduler::{SchedulerLine, scheduler_log};
+pub use visibility::{blames_pod_or_annotation, message_id};
+pub use warden::denial;
+
+use crate::model::{Cause, Group, Mode, Name, Reason};
 
 /// What one message states.
 #[derive(Debug, Clone, PartialEq)]
@@ -52,43 +68,33 @@ pub enum StatementKind {
     Note,
 }
 
+impl Statement {
+    fn new(kind: StatementKind, reasons: Vec<Reason>) -> Self {
+        Self { kind, reasons, groups: Vec::new(), mode: Mode::Unknown }
+    }
+
+    /// A statement whose one reason is the whole message.
+    fn whole(kind: StatementKind, cause: Cause, message: &str) -> Self {
+        Self::new(kind, vec![Reason::new(cause, text::excerpt(message))])
+    }
+
+    fn with_groups(mut self, groups: Vec<Group>) -> Self {
+        let modes = groups.iter().map(|group| Mode::from_node_name(&group.name));
+        self.mode = modes.fold(self.mode, Mode::merge);
+        self.groups = groups;
+        self
+    }
+}
+
 /// Reads a Kubernetes Event by its `reason` and `message`. `None` if it is none of ours.
 ///
 /// A reason of ours with a message that is not understood gives a reason of cause `unknown`.
-pub fn event(_reason: &str, _message: &str) -> Option<Statement> {
-    None
-}
-
-/// Reads an API error. `None` unless GKE's own admission control or authorizer wrote it.
-pub fn denial(_text: &str) -> Option<Statement> {
-    None
-}
-
-/// One line of the scheduler's own log.
-#[derive(Debug, Clone, PartialEq)]
-pub struct SchedulerLine {
-    pub namespace: Name,
-    pub pod: Name,
-    /// `Unschedulable` or `Scheduled`.
-    pub statement: Statement,
-}
-
-pub fn scheduler_log(_message: &str) -> Option<SchedulerLine> {
-    None
-}
-
-/// The reasons of a visibility messageId, at least one, each with the id as its code and no count.
-pub fn message_id(id: &str, _parameters: &[&str]) -> Vec<Reason> {
-    vec![Reason::new(crate::model::Cause::Unknown, id).with_code(id)]
-}
-
-/// Whether this `no.scale.down.*` id blames a pod or an annotation, which someone can change.
-pub fn blames_pod_or_annotation(_id: &str) -> bool {
-    false
-}
-
-/// Reads Compute Engine's error codes and prose, with the quota, subnet and zone that they name.
-/// `None` if the text names no error that we know.
-pub fn compute_error(_text: &str) -> Option<Reason> {
-    None
+pub fn event(reason: &str, message: &str) -> Option<Statement> {
+    let message = message.strip_prefix("(combined from similar events): ").unwrap_or(message);
+    match reason {
+        "Scheduled" => Some(scheduler::scheduled(message)),
+        "FailedScheduling" => Some(scheduler::failed_scheduling(message)),
+        "Preempted" => Some(Statement::new(StatementKind::Note, Vec::new())),
+        _ => autoscaler::event(reason, message).or_else(|| denial(message)),
+    }
 }
