@@ -13,6 +13,7 @@ mod explain;
 mod message;
 mod model;
 mod pipeline;
+mod report;
 mod sink;
 mod source;
 mod store;

@@ -1,15 +1,32 @@
 //! Metrics, through the OpenTelemetry SDK. It does not know how verdicts are reached.
+//!
+//! Counts are added up here and read by observable instruments, so the SDK does no work for them
+//! until a scrape or a push. Only histograms, which it cannot observe, go through it one by one.
 
+mod otlp;
+mod series;
+mod state;
+pub mod table;
+#[cfg(test)]
+mod tests;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
+use foldhash::HashMap;
+use opentelemetry::metrics::{Histogram, Meter, MeterProvider};
+use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 
-use crate::model::{Census, EntryCounts, Name, Observation, Time};
+pub use self::otlp::TelemetrySettings;
+use self::state::{State, Totals};
+use self::table::{Definition, Kind, Metric};
+use crate::catalog;
+use crate::model::{Cause, Census, ClusterRef, EntryCounts, Name, Observation, Span, Time};
 
-/// The `[telemetry]` table of a pipeline file.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TelemetrySettings {}
+const DEFAULT_MAX_SERIES: usize = 2_000;
+/// Room in the SDK's own cap for the overflow series: one for each cause and severity.
+const OVERFLOW_ALLOWANCE: usize = 1_000;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -41,34 +58,245 @@ pub enum DeliveryOutcome {
     Parked,
 }
 
+impl DeliveryOutcome {
+    const ALL: [Self; 3] = [Self::Delivered, Self::Retried, Self::Parked];
+
+    fn id(self) -> &'static str {
+        match self {
+            Self::Delivered => "delivered",
+            Self::Retried => "retried",
+            Self::Parked => "parked",
+        }
+    }
+}
+
 /// Every method may be called from any thread, and is called per batch, not per entry.
-pub struct Telemetry {}
+pub struct Telemetry {
+    state: Arc<State>,
+    histograms: HashMap<Metric, Histogram<f64>>,
+    provider: SdkMeterProvider,
+    registry: prometheus::Registry,
+}
 
 impl Telemetry {
     /// Must be called within the tokio runtime.
-    pub fn start(_settings: &TelemetrySettings) -> Result<Self, TelemetryError> {
-        Ok(Self {})
+    pub fn start(settings: &TelemetrySettings) -> Result<Self, TelemetryError> {
+        let max_series = settings.max_series.map_or(DEFAULT_MAX_SERIES, NonZeroUsize::get);
+        let registry = prometheus::Registry::new();
+        let scraped = opentelemetry_prometheus::exporter()
+            .with_registry(registry.clone())
+            .scope_info_enabled(false)
+            .build()
+            .map_err(|error| TelemetryError(format!("cannot set up metrics: {error}")))?;
+        let sdk_cap = max_series.saturating_add(OVERFLOW_ALLOWANCE);
+        let mut provider = SdkMeterProvider::builder()
+            .with_resource(otlp::resource())
+            .with_view(move |_: &Instrument| {
+                Stream::builder().with_cardinality_limit(sdk_cap).build().ok()
+            })
+            .with_reader(scraped);
+        if let Some(pushed) = otlp::reader(settings)? {
+            provider = provider.with_reader(pushed);
+        }
+        let provider = provider.build();
+
+        let state = Arc::new(State::new(max_series));
+        let histograms = register(&provider.meter("stallwatch"), &state);
+        let telemetry = Self { state, histograms, provider, registry };
+        telemetry.start_at_zero();
+        Ok(telemetry)
     }
 
-    pub fn count_entries(&self, _counts: EntryCounts) {}
-    pub fn count_late_signals(&self, _count: u64) {}
-    pub fn count_evicted_keys(&self, _count: u64) {}
-    pub fn count_store_failure(&self) {}
-    pub fn count_delivery(&self, _sink: &str, _outcome: DeliveryOutcome) {}
-    pub fn observe(&self, _observations: &[Observation]) {}
+    /// PromQL's `increase` misses the first value of a series that appears with it.
+    fn start_at_zero(&self) {
+        self.count_entries(EntryCounts::default());
+        let mut totals = self.state.totals();
+        for metric in [Metric::LateSignals, Metric::EvictedKeys, Metric::StoreFailures] {
+            totals.add(metric, &[], 0);
+        }
+        for kind in ["reason", "constraint"] {
+            totals.add(Metric::UnknownWordings, &[kind], 0);
+        }
+    }
+
+    pub fn count_entries(&self, counts: EntryCounts) {
+        let mut totals = self.state.totals();
+        totals.add(Metric::Entries, &["classified"], counts.classified);
+        totals.add(Metric::Entries, &["ignored"], counts.ignored);
+        totals.add(Metric::Entries, &["duplicate"], counts.duplicates);
+        totals.add(Metric::Entries, &["invalid"], counts.invalid);
+    }
+
+    pub fn count_late_signals(&self, count: u64) {
+        self.state.totals().add(Metric::LateSignals, &[], count);
+    }
+
+    pub fn count_evicted_keys(&self, count: u64) {
+        self.state.totals().add(Metric::EvictedKeys, &[], count);
+    }
+
+    pub fn count_store_failure(&self) {
+        self.state.totals().add(Metric::StoreFailures, &[], 1);
+    }
+
+    pub fn count_delivery(&self, sink: &str, outcome: DeliveryOutcome) {
+        self.state.totals().add(Metric::Deliveries, &[sink, outcome.id()], 1);
+    }
+
+    pub fn observe(&self, observations: &[Observation]) {
+        let mut totals = self.state.totals();
+        for observation in observations {
+            self.observe_one(&mut totals, observation);
+        }
+    }
+
+    fn observe_one(&self, totals: &mut Totals, observation: &Observation) {
+        match observation {
+            Observation::Counted { cluster, workload, cause, .. } => {
+                let ClusterRef { project, location, name } = &**cluster;
+                let namespace = workload.as_ref().map_or("", |workload| &workload.namespace);
+                totals.add(Metric::Signals, &[project, location, name, namespace, cause.id()], 1);
+                if *cause == Cause::Unknown {
+                    totals.add(Metric::UnknownWordings, &["reason"], 1);
+                }
+            }
+            Observation::Waited { cluster, workload, cause, from, to } => {
+                let ClusterRef { project, location, name } = &**cluster;
+                let values: &[&str] = &[project, location, name, &workload.namespace, cause.id()];
+                totals.point(Metric::PodWait, values).value += to.since(*from).as_secs_f64();
+            }
+            Observation::Scheduled { cluster, workload, waited, .. } => {
+                let ClusterRef { project, location, name } = &**cluster;
+                let values: &[&str] = &[project, location, name, &workload.namespace];
+                self.record(totals, Metric::TimeToSchedule, values, *waited);
+            }
+            Observation::ScaleUpEnded { cluster, began, ended, failure, .. } => {
+                let ClusterRef { project, location, name } = &**cluster;
+                let outcome = failure.map_or("succeeded", Cause::id);
+                totals.add(Metric::ScaleUps, &[project, location, name, outcome], 1);
+                let outcome = if failure.is_some() { "failed" } else { "succeeded" };
+                let values: &[&str] = &[project, location, name, outcome];
+                self.record(totals, Metric::ScaleUpDuration, values, ended.since(*began));
+            }
+            Observation::Denied { cluster, constraint, dry_run } => {
+                let ClusterRef { project, location, name } = &**cluster;
+                let dry_run = if *dry_run { "true" } else { "false" };
+                let values: &[&str] = &[project, location, name, constraint, dry_run];
+                totals.add(Metric::WardenDenials, values, 1);
+                if !catalog::knows_constraint(constraint) {
+                    totals.add(Metric::UnknownWordings, &["constraint"], 1);
+                }
+            }
+            Observation::Changed { .. } => {}
+        }
+    }
+
+    fn record(&self, totals: &mut Totals, metric: Metric, values: &[&str], took: Duration) {
+        totals.sample(metric, took);
+        if let Some(histogram) = self.histograms.get(&metric) {
+            histogram.record(took.as_secs_f64(), &totals.point(metric, values).attributes);
+        }
+    }
+
     /// Replaces what was published for this project.
-    pub fn publish(&self, _project: &Name, _census: Census) {}
+    pub fn publish(&self, project: &Name, census: Census) {
+        self.state.censuses.insert(project.clone(), census);
+    }
+
     /// The source's last progress mark, and the watermark. Their ages are taken when metrics are read.
-    pub fn set_progress(&self, _mark: Time, _watermark: Time) {}
-    pub fn set_queue_depth(&self, _queue: Queue, _depth: u64) {}
-    pub fn set_outbox_depth(&self, _sink: &str, _depth: u64) {}
-    pub fn record_latency(&self, _latency: Latency, _took: Duration) {}
+    pub fn set_progress(&self, mark: Time, watermark: Time) {
+        let mut totals = self.state.totals();
+        // Before the source has reported, neither is a real time.
+        if mark > Time::default() {
+            totals.mark = mark;
+        }
+        if watermark > Time::default() {
+            totals.watermark = watermark;
+        }
+    }
+
+    pub fn set_queue_depth(&self, queue: Queue, depth: u64) {
+        let queue = match queue {
+            Queue::Batches => "batches",
+            Queue::ReorderBuffer => "reorder_buffer",
+        };
+        self.state.totals().point(Metric::QueueDepth, &[queue]).value = depth as f64;
+    }
+
+    pub fn set_outbox_depth(&self, sink: &str, depth: u64) {
+        let mut totals = self.state.totals();
+        totals.point(Metric::OutboxDepth, &[sink]).value = depth as f64;
+        for outcome in DeliveryOutcome::ALL {
+            totals.add(Metric::Deliveries, &[sink, outcome.id()], 0);
+        }
+    }
+
+    pub fn record_latency(&self, latency: Latency, took: Duration) {
+        let metric = match latency {
+            Latency::BatchToCommit => Metric::BatchDuration,
+            Latency::Commit => Metric::CommitDuration,
+            Latency::Delivery => Metric::DeliveryDuration,
+        };
+        self.record(&mut self.state.totals(), metric, &[], took);
+    }
+
+    /// Every metric, in Prometheus's text format.
+    pub fn exposition(&self) -> Result<String, TelemetryError> {
+        let text = prometheus::TextEncoder::new().encode_to_string(&self.registry.gather());
+        text.map_err(|error| TelemetryError(format!("cannot encode the metrics: {error}")))
+    }
 
     /// The percentiles of each distribution that has samples, a line each, for the closing summary.
     pub fn percentile_lines(&self) -> Vec<String> {
-        Vec::new()
+        let totals = self.state.totals();
+        let lines = totals.distributions.iter().map(|(metric, distribution)| {
+            let name = metric.definition().name.trim_start_matches("stallwatch.");
+            let title = name.replace("scale_up", "scale-up").replace('_', " ");
+            let [p50, p90, p99, max] = [0.5, 0.9, 0.99, 1.].map(|quantile| {
+                readable(Duration::from_micros(distribution.value_at_quantile(quantile)))
+            });
+            let samples = distribution.len();
+            format!("{title}: p50 {p50}, p90 {p90}, p99 {p99}, max {max} (n={samples})")
+        });
+        lines.collect()
     }
 
     /// Pushes the final values. It blocks, for a few seconds at most.
-    pub fn shutdown(&self) {}
+    pub fn shutdown(&self) {
+        if let Err(error) = self.provider.shutdown() {
+            tracing::warn!("the final metrics were not pushed: {error}");
+        }
+    }
+}
+
+/// Creates an instrument for each row of the table, and returns those that take samples.
+fn register(meter: &Meter, state: &Arc<State>) -> HashMap<Metric, Histogram<f64>> {
+    let mut histograms = HashMap::default();
+    for &metric in Metric::ALL {
+        let &Definition { name, kind, unit, help, .. } = metric.definition();
+        let state = Arc::clone(state);
+        match kind {
+            Kind::Counter => {
+                let counter = meter.f64_observable_counter(name).with_description(help);
+                counter.with_unit(unit).with_callback(move |to| state.report(metric, to)).build();
+            }
+            Kind::Gauge => {
+                let gauge = meter.f64_observable_gauge(name).with_description(help);
+                gauge.with_unit(unit).with_callback(move |to| state.report(metric, to)).build();
+            }
+            Kind::Histogram(bounds) => {
+                let histogram = meter.f64_histogram(name).with_description(help).with_unit(unit);
+                histograms.insert(metric, histogram.with_boundaries(bounds.to_vec()).build());
+            }
+        }
+    }
+    histograms
+}
+
+fn readable(duration: Duration) -> String {
+    match duration.as_millis() {
+        0..1_000 => format!("{:.1}ms", duration.as_secs_f64() * 1_000.),
+        1_000..10_000 => format!("{:.1}s", duration.as_secs_f64()),
+        _ => Span(duration).to_string(),
+    }
 }

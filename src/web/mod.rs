@@ -1,1 +1,109 @@
 //! Health, metrics and status over HTTP. It does not know how verdicts are reached.
+
+mod auth;
+mod settings;
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::auth::TokenDigest;
+pub use self::settings::WebSettings;
+use crate::model::WindowBucket;
+use crate::report::Activity;
+use crate::store::Store;
+use crate::telemetry::Telemetry;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WebError(String);
+
+/// What the server shows of a running pipeline.
+#[derive(Clone)]
+pub struct View {
+    pub telemetry: Arc<Telemetry>,
+    pub store: Arc<dyn Store>,
+    pub ready: watch::Receiver<bool>,
+    /// The engine's buckets of the last hour. It blocks.
+    pub windows: Arc<dyn Fn() -> Vec<WindowBucket> + Send + Sync>,
+    pub activity: Arc<Mutex<Activity>>,
+}
+
+/// Binds, and serves in the background until `stop`. Returns the address that it got.
+pub async fn start(
+    settings: &WebSettings,
+    view: View,
+    stop: CancellationToken,
+) -> Result<SocketAddr, WebError> {
+    let token = settings.read_token()?;
+    let wanted = settings.address(std::env::var("PORT").ok().as_deref());
+    let cannot_listen = |error| {
+        WebError(format!(
+            "cannot listen on {wanted}: {error}. Set [web] listen to a free HOST:PORT"
+        ))
+    };
+    let listener = TcpListener::bind(&wanted).await.map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+    if token.is_none() && !address.ip().is_loopback() {
+        tracing::warn!("anyone who reaches {address} can read the incidents: set [web] token");
+    }
+
+    let server = axum::serve(listener, router(view, token.as_deref()));
+    tokio::spawn(server.with_graceful_shutdown(stop.cancelled_owned()).into_future());
+    Ok(address)
+}
+
+fn router(view: View, token: Option<&str>) -> Router {
+    let mut router = Router::new().route("/metrics", get(metrics));
+    if let Some(token) = token {
+        router =
+            router.layer(middleware::from_fn_with_state(TokenDigest::of(token), auth::require));
+    }
+    router.route("/livez", get("ok\n")).route("/readyz", get(readiness)).with_state(view)
+}
+
+async fn readiness(State(view): State<View>) -> (StatusCode, &'static str) {
+    if *view.ready.borrow() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "not ready\n")
+    }
+}
+
+async fn metrics(State(view): State<View>) -> Result<Response, Refusal> {
+    let text = blocking(move || view.telemetry.exposition().map_err(Refusal::unavailable)).await?;
+    Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
+}
+
+/// Why a request was not answered.
+struct Refusal {
+    status: StatusCode,
+    message: String,
+}
+
+impl Refusal {
+    fn unavailable(error: impl ToString) -> Self {
+        Self { status: StatusCode::SERVICE_UNAVAILABLE, message: error.to_string() }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.status, Json(serde_json::json!({ "error": self.message }))).into_response()
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    tokio::task::spawn_blocking(work).await.map_err(Refusal::unavailable)?
+}

@@ -1,0 +1,123 @@
+//! What went on around the incidents, summed as it is observed, in bounded memory.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::slots::Slots;
+use crate::model::{Cause, ClusterRef, Group, Name, Observation, Time};
+
+/// How many scale-ups, and how many changes, are kept one by one.
+const MAX_LISTED: usize = 1_000;
+
+type Cluster = Arc<ClusterRef>;
+
+#[derive(Debug, Clone, Default)]
+pub struct Activity {
+    /// Steps in the number of pending pods: up where a wait begins, down where it ends.
+    pub(super) pending: Slots<(Cluster, Cause)>,
+    /// Pods that got a node, by the seconds that they waited.
+    pub(super) scheduled: Slots<(Cluster, u64)>,
+    /// Finished scale-ups, by the cause of their failure.
+    pub(super) outcomes: Slots<(Cluster, Option<Cause>)>,
+    pub(super) scale_ups: BTreeSet<ScaleUp>,
+    pub(super) changes: BTreeSet<Change>,
+}
+
+/// Sorts in the order of being forgotten: successes before failures, and old before new.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ScaleUp {
+    has_failed: bool,
+    pub ended: Time,
+    pub began: Time,
+    pub cluster: Cluster,
+    pub groups: Arc<[Group]>,
+    pub failure: Option<Cause>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Change {
+    pub time: Time,
+    pub cluster: Cluster,
+    pub text: Name,
+}
+
+impl Activity {
+    pub fn observe(&mut self, observations: &[Observation]) {
+        for observation in observations {
+            self.observe_one(observation);
+        }
+        self.trim_lists();
+    }
+
+    fn observe_one(&mut self, observation: &Observation) {
+        match observation {
+            Observation::Waited { cluster, cause, from, to, .. } if from < to => {
+                self.pending.add(from.seconds(), (Arc::clone(cluster), *cause), 1);
+                self.pending.add(to.seconds(), (Arc::clone(cluster), *cause), -1);
+            }
+            Observation::Scheduled { cluster, time, waited, .. } => {
+                let key = (Arc::clone(cluster), coarse(waited.as_secs()));
+                self.scheduled.add(time.seconds(), key, 1);
+            }
+            &Observation::ScaleUpEnded { ref cluster, ref groups, began, ended, failure } => {
+                self.outcomes.add(ended.seconds(), (Arc::clone(cluster), failure), 1);
+                let (cluster, groups) = (Arc::clone(cluster), Arc::clone(groups));
+                let has_failed = failure.is_some();
+                self.scale_ups.insert(ScaleUp {
+                    has_failed,
+                    ended,
+                    began,
+                    cluster,
+                    groups,
+                    failure,
+                });
+            }
+            Observation::Changed { cluster, time, text } => {
+                let (cluster, text) = (Arc::clone(cluster), text.clone());
+                self.changes.insert(Change { time: *time, cluster, text });
+            }
+            Observation::Waited { .. }
+            | Observation::Counted { .. }
+            | Observation::Denied { .. } => {}
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.pending.merge(other.pending);
+        self.scheduled.merge(other.scheduled);
+        self.outcomes.merge(other.outcomes);
+        self.scale_ups.extend(other.scale_ups);
+        self.changes.extend(other.changes);
+        self.trim_lists();
+    }
+
+    /// Lets a service that runs for months keep its recent days in detail.
+    pub fn forget_before(&mut self, cutoff: Time) {
+        let mut still_waiting = foldhash::HashMap::<_, i64>::default();
+        for (key, step) in self.pending.take_before(cutoff.seconds()) {
+            *still_waiting.entry(key).or_default() += step;
+        }
+        for (key, pods) in still_waiting.into_iter().filter(|(_, pods)| *pods != 0) {
+            self.pending.add(cutoff.seconds(), key, pods);
+        }
+        self.scheduled.take_before(cutoff.seconds());
+        self.outcomes.take_before(cutoff.seconds());
+        self.scale_ups.retain(|scale_up| scale_up.ended >= cutoff);
+        self.changes.retain(|change| change.time >= cutoff);
+    }
+
+    fn trim_lists(&mut self) {
+        while self.scale_ups.len() > MAX_LISTED {
+            self.scale_ups.pop_first();
+        }
+        while self.changes.len() > MAX_LISTED {
+            self.changes.pop_first();
+        }
+    }
+}
+
+/// Exact below 100, and above it rounded to two significant digits.
+fn coarse(seconds: u64) -> u64 {
+    let step = 10_u64.pow(seconds.checked_ilog10().unwrap_or(0).saturating_sub(1));
+    seconds.saturating_add(step / 2) / step * step
+}

@@ -1,0 +1,133 @@
+//! What has been measured so far. The SDK reads it when metrics are scraped or pushed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use dashmap::DashMap;
+use foldhash::HashMap;
+use hdrhistogram::Histogram;
+use opentelemetry::metrics::AsyncInstrument;
+
+use super::series::{Point, Series};
+use super::table::Metric;
+use crate::clock;
+use crate::model::{Census, ClusterCensus, Name, Time};
+
+pub struct State {
+    max_series: usize,
+    totals: Mutex<Totals>,
+    /// By project. Each shard replaces its own, and waits for no other.
+    pub censuses: DashMap<Name, Census>,
+}
+
+pub struct Totals {
+    max_series: usize,
+    series: HashMap<Metric, Series>,
+    /// In microseconds, over all label sets.
+    pub distributions: BTreeMap<Metric, Histogram<u64>>,
+    pub mark: Time,
+    pub watermark: Time,
+}
+
+impl State {
+    pub fn new(max_series: usize) -> Self {
+        let started = clock::now();
+        let totals = Totals {
+            max_series,
+            series: HashMap::default(),
+            distributions: BTreeMap::new(),
+            mark: started,
+            watermark: started,
+        };
+        Self { max_series, totals: Mutex::new(totals), censuses: DashMap::new() }
+    }
+
+    pub fn totals(&self) -> MutexGuard<'_, Totals> {
+        self.totals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the SDK the present value of a counter or a gauge.
+    pub fn report(&self, metric: Metric, observer: &dyn AsyncInstrument<f64>) {
+        let report_all = |series: &Series| {
+            series.points().for_each(|point| observer.observe(point.value, &point.attributes));
+        };
+        let report_age = |time: Time| observer.observe(clock::now().since(time).as_secs_f64(), &[]);
+        match metric {
+            Metric::SourceLag => report_age(self.totals().mark),
+            Metric::WatermarkAge => report_age(self.totals().watermark),
+            Metric::PendingPods => report_all(&self.census_series(metric, pending_pods)),
+            Metric::OpenIncidents => report_all(&self.census_series(metric, open_incidents)),
+            Metric::RecentSignals => report_all(&self.census_series(metric, recent_signals)),
+            _ => self.totals().series.get(&metric).into_iter().for_each(report_all),
+        }
+    }
+
+    /// The largest values keep their labels, and the rest overflow.
+    fn census_series(&self, metric: Metric, rows_of: fn(&ClusterCensus) -> Vec<Row>) -> Series {
+        let mut rows = Vec::new();
+        for census in &self.censuses {
+            rows.extend(census.clusters.iter().flat_map(rows_of));
+        }
+        rows.sort_unstable();
+        let mut series = Series::new(metric, self.max_series);
+        for (Reverse(count), values) in &rows {
+            let values: Vec<&str> = values.iter().map(Name::as_str).collect();
+            series.point(&values).value += *count as f64;
+        }
+        series
+    }
+}
+
+impl Totals {
+    pub fn point(&mut self, metric: Metric, values: &[&str]) -> &mut Point {
+        let series = self.series.entry(metric);
+        series.or_insert_with(|| Series::new(metric, self.max_series)).point(values)
+    }
+
+    pub fn add(&mut self, metric: Metric, values: &[&str], count: u64) {
+        self.point(metric, values).value += count as f64;
+    }
+
+    pub fn sample(&mut self, metric: Metric, took: Duration) {
+        const TEN_YEARS: u64 = 10 * 365 * 86_400 * 1_000_000;
+        let micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX);
+        if let Some(distribution) = self.distributions.get_mut(&metric) {
+            distribution.saturating_record(micros);
+        } else if let Ok(mut distribution) = Histogram::new_with_max(TEN_YEARS, 3) {
+            distribution.saturating_record(micros);
+            self.distributions.insert(metric, distribution);
+        }
+    }
+}
+
+/// A count and its label values, which sort largest first.
+type Row = (Reverse<u64>, Vec<Name>);
+
+fn row(census: &ClusterCensus, values: &[&str], count: u64) -> Row {
+    let cluster = &census.cluster;
+    let place = [&cluster.project, &cluster.location, &cluster.name].into_iter().cloned();
+    (Reverse(count), place.chain(values.iter().map(Name::new)).collect())
+}
+
+fn pending_pods(census: &ClusterCensus) -> Vec<Row> {
+    let counts = census.pending_pods.iter();
+    counts.map(|((namespace, cause), pods)| row(census, &[namespace, cause.id()], *pods)).collect()
+}
+
+fn open_incidents(census: &ClusterCensus) -> Vec<Row> {
+    let counts = census.firing_incidents.iter();
+    counts
+        .map(|((cause, severity), open)| row(census, &[cause.id(), severity.id()], *open))
+        .collect()
+}
+
+fn recent_signals(census: &ClusterCensus) -> Vec<Row> {
+    let rows = census.recent_signals.iter().map(|window| {
+        let workload = window.workload.as_deref().cloned().unwrap_or_default();
+        let values = [&*workload.namespace, &workload.kind, &workload.name, window.cause.id()];
+        row(census, &values, window.count)
+    });
+    rows.collect()
+}
