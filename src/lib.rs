@@ -6,6 +6,7 @@
 
 mod catalog;
 mod cli;
+mod client;
 mod clock;
 mod engine;
 mod entry;

@@ -1,0 +1,122 @@
+//! Endpoints and credentials of Google's APIs.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use google_cloud_auth::credentials::{self, AccessTokenCredentials, Credentials, anonymous};
+use tokio::runtime::Runtime;
+
+use super::{ClientError, root_cause};
+
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The base URL of an API: Google's own, a regional or private one, or an emulator.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Endpoint(String);
+
+impl Endpoint {
+    /// The `endpoint` setting, else `PUBSUB_EMULATOR_HOST`, else Google's.
+    pub fn pubsub(setting: Option<&str>) -> Self {
+        Self::choose(setting, variable("PUBSUB_EMULATOR_HOST"), "https://pubsub.googleapis.com")
+    }
+
+    fn choose(setting: Option<&str>, emulator: Option<String>, google: &str) -> Self {
+        let (address, scheme) = match (setting.filter(|text| !text.is_empty()), &emulator) {
+            (Some(setting), _) => (setting, "https"),
+            (None, Some(emulator)) => (emulator.as_str(), "http"),
+            (None, None) => (google, "https"),
+        };
+        let address = address.trim_end_matches('/');
+        Self(if address.contains("://") { address.into() } else { format!("{scheme}://{address}") })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.0
+    }
+
+    /// Plain HTTP is for emulators: a token is never sent over it.
+    fn is_anonymous(&self) -> bool {
+        self.0.starts_with("http://")
+    }
+
+    /// For the `with_credentials` of Google's clients. Must be called within the tokio runtime.
+    pub fn credentials(&self) -> Result<Credentials, ClientError> {
+        if self.is_anonymous() {
+            return Ok(anonymous::Builder::new().build());
+        }
+        credentials::Builder::default().build().map_err(|error| no_credentials(&error))
+    }
+}
+
+pub(super) fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn no_credentials(error: &(dyn std::error::Error + 'static)) -> ClientError {
+    ClientError(format!(
+        "cannot sign in to Google Cloud: {}. Run `gcloud auth application-default login`, set \
+         GOOGLE_APPLICATION_CREDENTIALS, or on GKE give the pod a Workload Identity",
+        root_cause(error)
+    ))
+}
+
+/// Application Default Credentials, for callers that block.
+pub struct Account(AccessTokenCredentials);
+
+impl Account {
+    pub fn find() -> Result<Self, ClientError> {
+        sign_in(async { credentials::Builder::default().build_access_token_credentials() })
+            .map(Self)
+    }
+
+    /// A cached token, which has some minutes left at least.
+    pub fn access_token(&self) -> Result<String, ClientError> {
+        let credentials = self.0.clone();
+        sign_in(async move { credentials.access_token().await }).map(|token| token.token)
+    }
+
+    /// Only a service account knows its own address.
+    pub fn email() -> Result<String, ClientError> {
+        let signer = sign_in(async { credentials::Builder::default().build_signer() })?;
+        sign_in(async move { signer.client_email().await })
+    }
+}
+
+/// Credentials refresh themselves on a runtime, and callers here may be on any thread or have none.
+fn sign_in<T, E>(
+    step: impl Future<Output = Result<T, E>> + Send + 'static,
+) -> Result<T, ClientError>
+where
+    T: Send + 'static,
+    E: std::error::Error + Send + 'static,
+{
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
+    });
+    let runtime = RUNTIME.as_ref().map_err(|error| no_credentials(error))?;
+    let (sender, outcome) = std::sync::mpsc::channel();
+    runtime.spawn(async move { sender.send(step.await).is_ok() });
+    let outcome = outcome.recv_timeout(SIGN_IN_TIMEOUT).map_err(|error| no_credentials(&error))?;
+    outcome.map_err(|error| no_credentials(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_setting_beats_the_emulator_and_only_plain_http_is_anonymous() {
+        for (setting, emulator, url, anonymous) in [
+            (None, None, "https://google.test", false),
+            (Some(""), None, "https://google.test", false),
+            (None, Some("localhost:8085"), "http://localhost:8085", true),
+            (None, Some("http://localhost:8085/"), "http://localhost:8085", true),
+            (Some("west.test:443"), Some("localhost:8085"), "https://west.test:443", false),
+            (Some("http://127.0.0.1:1"), None, "http://127.0.0.1:1", true),
+        ] {
+            let endpoint =
+                Endpoint::choose(setting, emulator.map(String::from), "https://google.test");
+            assert_eq!((endpoint.url(), endpoint.is_anonymous()), (url, anonymous));
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! How to reach and sign in to the outside systems that both sources and sinks use.
+
+pub mod google;
+pub mod kafka;
+
+/// A connection that cannot be set up. Its text says what to do, and holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ClientError(pub String);
+
+/// The innermost cause of an error. It is the one that says `Connection refused`.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
