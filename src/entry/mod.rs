@@ -1,10 +1,26 @@
-//! Bytes to a borrowed LogEntry: framing, wrappers and the prefilter. It knows no causes.
+//! Bytes to a borrowed LogEntry: wrappers, the prefilter, the parse, and other exports' shapes.
+//! It knows no causes.
 
+mod convert;
+mod decoder;
+mod json;
+mod prefilter;
+mod scan;
 pub mod schema;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod wrapper;
 
+use serde_json::error::Category;
+
+pub use convert::{Columns, entries_of_event, is_bare_event};
+pub use decoder::{Decoder, received_at};
 pub use schema::{LogEntry, Raw, Text};
+pub use tally::LogTally;
 
-use crate::model::Time;
+/// The keys under which the Logging API, kubectl and Pub/Sub put a reply's list of records.
+pub const LIST_KEYS: [&str; 3] = ["entries", "items", "receivedMessages"];
 
 /// Why a record is no LogEntry. Its text never quotes the record, which may hold secrets.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -22,7 +38,19 @@ pub enum Invalid {
 impl Invalid {
     /// Words a JSON error without the value that it was about.
     pub fn from_json(error: &serde_json::Error) -> Self {
-        Self::Malformed(format!("it does not parse at column {}", error.column()))
+        let place = match error.line() {
+            1 => format!("at column {}", error.column()),
+            line => format!("on its line {line}"),
+        };
+        match error.classify() {
+            Category::Eof => Self::CutShort,
+            Category::Data => {
+                Self::Malformed(format!("a field is repeated or has the wrong type {place}"))
+            }
+            Category::Syntax | Category::Io => {
+                Self::Malformed(format!("it does not parse as JSON {place}"))
+            }
+        }
     }
 }
 
@@ -36,46 +64,28 @@ pub enum Stream {
 }
 
 impl Stream {
-    pub fn of_log_name(log_name: &str) -> Option<Self> {
-        match log_name.split_once("/logs/").map_or(log_name, |(_, id)| id) {
-            "events" => Some(Self::Events),
-            id => match id
-                .split_once("%2F")
-                .or_else(|| id.split_once("%2f"))
-                .or_else(|| id.split_once('/'))?
-            {
-                ("cloudaudit.googleapis.com", "activity") => Some(Self::Activity),
-                ("container.googleapis.com", "cluster-autoscaler-visibility") => {
-                    Some(Self::Visibility)
-                }
-                ("container.googleapis.com", "scheduler") => Some(Self::Scheduler),
+    /// The slash in an id is percent-encoded, unless some tool has decoded it.
+    fn of_log_id(log_id: &[u8]) -> Option<Self> {
+        fn after<'a>(service: &str, log_id: &'a [u8]) -> Option<&'a [u8]> {
+            match log_id.strip_prefix(service.as_bytes())? {
+                [b'%', b'2', b'F' | b'f', name @ ..] | [b'/', name @ ..] => Some(name),
                 _ => None,
-            },
+            }
+        }
+        if log_id == b"events" {
+            return Some(Self::Events);
+        }
+        match after("container.googleapis.com", log_id) {
+            Some(b"cluster-autoscaler-visibility") => Some(Self::Visibility),
+            Some(b"scheduler") => Some(Self::Scheduler),
+            _ => (after("cloudaudit.googleapis.com", log_id)? == b"activity")
+                .then_some(Self::Activity),
         }
     }
 }
 
-/// One worker's scratch space for turning records into entries.
-pub struct Decoder {}
-
-impl Decoder {
-    /// With `every_event`, the prefilter passes all Kubernetes Events, for the user's own patterns.
-    pub fn new(_every_event: bool) -> Self {
-        Self {}
-    }
-
-    /// Unwraps, prefilters and parses one record. `None` if it is an entry, but none of ours.
-    pub fn decode<'a>(
-        &'a mut self,
-        record: &'a [u8],
-    ) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
-        let entry: LogEntry<'a> =
-            serde_json::from_slice(record).map_err(|error| Invalid::from_json(&error))?;
-        Ok(Stream::of_log_name(&entry.log_name).map(|stream| (stream, entry)))
-    }
-}
-
-/// A record's `receiveTimestamp`, wrapped or not, found as cheaply as may be.
-pub fn received_at(record: &[u8]) -> Option<Time> {
-    serde_json::from_slice::<LogEntry<'_>>(record).ok()?.receive_timestamp.parse().ok()
+/// The `<id>` of `projects/<project>/logs/<id>`.
+fn log_id(log_name: &[u8]) -> &[u8] {
+    let mut parts = log_name.splitn(3, |byte| *byte == b'/');
+    parts.nth(2).and_then(|rest| rest.strip_prefix(b"logs/")).unwrap_or(log_name)
 }

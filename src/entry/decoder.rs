@@ -1,0 +1,156 @@
+//! One record's way from bytes to a LogEntry.
+
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::Deserialize;
+
+use super::prefilter::{self, Prefilter, Verdict};
+use super::wrapper::{self, Outline};
+use super::{Invalid, LogEntry, LogTally, Stream, Text, convert, json, log_id};
+use crate::model::Time;
+
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+/// One worker's scratch space for turning records into entries.
+pub struct Decoder {
+    prefilter: Prefilter,
+    tally: LogTally,
+    unwrapped: Vec<u8>,
+    converted: String,
+}
+
+impl Decoder {
+    /// With `every_event`, the prefilter passes all Kubernetes Events, for the user's own patterns.
+    pub fn new(every_event: bool) -> Self {
+        Self {
+            prefilter: Prefilter::new(every_event),
+            tally: LogTally::default(),
+            unwrapped: Vec::new(),
+            converted: String::new(),
+        }
+    }
+
+    /// The logs of the entries decoded so far.
+    pub fn tally(&self) -> &LogTally {
+        &self.tally
+    }
+
+    /// Unwraps, prefilters and parses one record. `None` if it is an entry, but none of ours.
+    pub fn decode<'a>(
+        &'a mut self,
+        record: &'a [u8],
+    ) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
+        let mut record = trimmed(record);
+        let mut verdict = self.prefilter.judge(record);
+        if matches!(verdict, Verdict::Nameless) && unwrap(record, &mut self.unwrapped)? {
+            record = trimmed(&self.unwrapped);
+            verdict = self.prefilter.judge(record);
+        }
+        match record {
+            [b'{', .., b'}'] => {}
+            [b'{', ..] => return Err(Invalid::CutShort),
+            _ => return Err(Invalid::NotAnObject),
+        }
+        if let Verdict::Reject { log_id } = verdict {
+            self.tally.add(log_id, 1);
+            return Ok(None);
+        }
+
+        let text = utf8(record)?;
+        let entry: LogEntry<'a> = match json::parse(text) {
+            Ok(entry) => entry,
+            Err(error) => return decode_misfit(text, &error, &mut self.tally, &mut self.converted),
+        };
+        let log_id = log_id(entry.log_name.as_bytes());
+        self.tally.add(log_id, 1);
+        let Some(stream) = Stream::of_log_id(log_id) else { return Ok(None) };
+        if convert::may_be_row(stream, &entry) && convert::is_row(text) {
+            return decode_row(stream, text, &mut self.converted);
+        }
+        Ok(Some((stream, entry)))
+    }
+}
+
+/// Concatenated files can have a byte order mark at the start of any line.
+fn trimmed(record: &[u8]) -> &[u8] {
+    record.strip_prefix(BYTE_ORDER_MARK).unwrap_or(record).trim_ascii()
+}
+
+fn utf8(record: &[u8]) -> Result<&str, Invalid> {
+    simdutf8::basic::from_utf8(record).map_err(|_| Invalid::Malformed("it is not UTF-8".to_owned()))
+}
+
+/// Whether the record is a wrapper. If so, `unwrapped` holds its content.
+fn unwrap(record: &[u8], unwrapped: &mut Vec<u8>) -> Result<bool, Invalid> {
+    match record {
+        [b'"', ..] => {
+            let body = json::parse::<Text<'_>>(utf8(record)?);
+            Ok(body.is_ok_and(|body| wrapper::decode(&body, unwrapped)))
+        }
+        [b'{', .., b'}'] => {
+            let outline: Outline<'_> =
+                json::parse(utf8(record)?).map_err(|error| Invalid::from_json(&error))?;
+            Ok(outline.log_name.is_none() && outline.unwrap_into(unwrapped)?)
+        }
+        _ => Ok(false),
+    }
+}
+
+/// The record does not fit our schema, which binds only the entries of our logs.
+#[cold]
+fn decode_misfit<'a>(
+    text: &str,
+    error: &serde_json::Error,
+    tally: &mut LogTally,
+    converted: &'a mut String,
+) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
+    let outline: Outline<'_> =
+        serde_json::from_str(text).map_err(|error| Invalid::from_json(&error))?;
+    let log_name: Text<'_> = outline.log_name.and_then(|raw| raw.parse().ok()).unwrap_or_default();
+    let log_id = log_id(log_name.as_bytes());
+    tally.add(log_id, 1);
+    match Stream::of_log_id(log_id) {
+        None => Ok(None),
+        Some(stream) if convert::is_row(text) => decode_row(stream, text, converted),
+        Some(_) => Err(Invalid::from_json(error)),
+    }
+}
+
+#[cold]
+fn decode_row<'a>(
+    stream: Stream,
+    row: &str,
+    converted: &'a mut String,
+) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
+    let row = serde_json::from_str(row).map_err(|error| Invalid::from_json(&error))?;
+    *converted = convert::entry_of_row(row).to_string();
+    let misfit = |_| Invalid::Malformed("a column of this BigQuery row has the wrong type".into());
+    Ok(Some((stream, json::parse(converted).map_err(misfit)?)))
+}
+
+/// A record's `receiveTimestamp`, wrapped or not, found as cheaply as may be.
+pub fn received_at(record: &[u8]) -> Option<Time> {
+    let record = trimmed(record);
+    if let Some(time) = unwrapped_received_at(record) {
+        return Some(time);
+    }
+    let mut unwrapped = Vec::new();
+    unwrap(record, &mut unwrapped).ok()?.then(|| unwrapped_received_at(&unwrapped))?
+}
+
+fn unwrapped_received_at(record: &[u8]) -> Option<Time> {
+    #[derive(Deserialize)]
+    struct Received<'a> {
+        #[serde(borrow, rename = "receiveTimestamp")]
+        at: Text<'a>,
+    }
+    static KEY: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"receiveTimestamp\""));
+
+    let rest = record.get(KEY.find(record)? + KEY.needle().len()..)?;
+    // Logging stamps every entry, so the only such key is the entry's own.
+    match prefilter::plain_value(rest).filter(|_| KEY.find(rest).is_none()) {
+        Some(time) => str::from_utf8(time).ok()?.parse().ok(),
+        None => json::parse::<Received<'_>>(utf8(record).ok()?).ok()?.at.parse().ok(),
+    }
+}

@@ -1,0 +1,130 @@
+//! Turns away, without parsing them, entries that cannot be ours.
+//!
+//! It searches for a few keys, and cannot tell how deep each one lies. So it rejects only when every
+//! occurrence of a key agrees, and when no escape could hide one more.
+
+use memchr::memmem::Finder;
+
+use super::Stream;
+
+/// Reasons that the kubelet and the controllers give all day, and that no classifier reads.
+const NOISE_REASONS: [&[u8]; 20] = [
+    b"Pulling",
+    b"Pulled",
+    b"Created",
+    b"Started",
+    b"Killing",
+    b"Unhealthy",
+    b"BackOff",
+    b"ProbeWarning",
+    b"SandboxChanged",
+    b"SuccessfulAttachVolume",
+    b"SawCompletedJob",
+    b"SuccessfulRescale",
+    b"LeaderElection",
+    b"NodeHasSufficientMemory",
+    b"NodeHasNoDiskPressure",
+    b"NodeHasSufficientPID",
+    b"NodeAllocatableEnforced",
+    b"RegisteredNode",
+    b"Sync",
+    b"LoadBalancerNegNotReady",
+];
+
+/// Kubernetes resources whose audit entries matter only when the request was denied.
+const NOISE_RESOURCES: [&[u8]; 6] =
+    [b"leases", b"events", b"endpoints", b"endpointslices", b"configmaps", b"nodes"];
+
+pub enum Verdict<'a> {
+    /// It shows no `logName`, so it may be a wrapper.
+    Nameless,
+    Parse,
+    /// An entry of this log that is not ours.
+    Reject {
+        log_id: &'a [u8],
+    },
+}
+
+pub struct Prefilter {
+    every_event: bool,
+    log_name: Finder<'static>,
+    reason: Finder<'static>,
+    method_name: Finder<'static>,
+    ascii_escape: Finder<'static>,
+    /// Every denial by Warden, or by GKE's authorizer or webhooks, has one of these.
+    denials: [Finder<'static>; 2],
+}
+
+impl Prefilter {
+    pub fn new(every_event: bool) -> Self {
+        Self {
+            every_event,
+            log_name: Finder::new("\"logName\""),
+            reason: Finder::new("\"reason\""),
+            method_name: Finder::new("\"methodName\""),
+            ascii_escape: Finder::new("\\u00"),
+            denials: [Finder::new("denied"), Finder::new("GKE")],
+        }
+    }
+
+    pub fn judge<'a>(&self, record: &'a [u8]) -> Verdict<'a> {
+        let Some(key) = self.log_name.find(record) else { return Verdict::Nameless };
+        let rest = record.get(key + self.log_name.needle().len()..).unwrap_or_default();
+        let Some(log_name) = plain_value(rest) else { return Verdict::Parse };
+        let log_id = super::log_id(log_name);
+        let is_noise = match Stream::of_log_id(log_id) {
+            None => true,
+            Some(Stream::Events) if !self.every_event => {
+                all_values(&self.reason, record, |reason| NOISE_REASONS.contains(&reason))
+                    && !self.may_be_denial(record)
+            }
+            Some(Stream::Activity) => {
+                all_values(&self.method_name, record, is_noise_method)
+                    && !self.may_be_denial(record)
+            }
+            Some(_) => false,
+        };
+        if is_noise && self.log_name.find(rest).is_none() && !self.has_escaped_letter(record) {
+            return Verdict::Reject { log_id };
+        }
+        Verdict::Parse
+    }
+
+    fn may_be_denial(&self, record: &[u8]) -> bool {
+        self.denials.iter().any(|word| word.find(record).is_some())
+    }
+
+    /// Writers escape punctuation often, and letters (0x41 to 0x7a) as good as never.
+    fn has_escaped_letter(&self, record: &[u8]) -> bool {
+        self.ascii_escape
+            .find_iter(record)
+            .any(|escape| matches!(record.get(escape + 4), Some(b'4'..=b'7')))
+    }
+}
+
+/// Whether the key occurs, and each time with a value that passes the test.
+fn all_values(key: &Finder<'_>, mut record: &[u8], test: impl Fn(&[u8]) -> bool) -> bool {
+    let mut occurs = false;
+    while let Some(index) = key.find(record) {
+        record = record.get(index + key.needle().len()..).unwrap_or_default();
+        if !plain_value(record).is_some_and(&test) {
+            return false;
+        }
+        occurs = true;
+    }
+    occurs
+}
+
+/// The string that follows a key, if it has no escapes.
+pub fn plain_value(after_key: &[u8]) -> Option<&[u8]> {
+    let value = after_key.trim_ascii_start().strip_prefix(b":")?.trim_ascii_start();
+    let value = value.strip_prefix(b"\"")?;
+    let (text, rest) = value.split_at_checked(super::scan::string_stop(value, 0)?)?;
+    rest.starts_with(b"\"").then_some(text)
+}
+
+/// A method is `io.k8s.<group>.<version>.<plural>[.<subresource>].<verb>`.
+fn is_noise_method(method: &[u8]) -> bool {
+    let resource = method.rsplit(|byte| *byte == b'.').nth(1).unwrap_or_default();
+    method.starts_with(b"io.k8s.") && (resource == b"status" || NOISE_RESOURCES.contains(&resource))
+}
