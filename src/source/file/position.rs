@@ -1,0 +1,78 @@
+//! How far a file has been read, in a form that shows whether it is still the same file.
+
+use std::fmt;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+/// How much of each end of the bytes read goes into the digest.
+const SAMPLE_BYTES: u64 = 2048;
+
+/// What is done with after a batch. An unfinished last record is not: its writer may finish it.
+#[derive(Clone, Copy)]
+pub enum Reached {
+    Byte { offset: u64, last: bool },
+    Record { count: u64, last: bool },
+}
+
+/// The stored form. The default is the start of a file.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Position {
+    /// The length of the prefix that `digest` stands for. Plain JSON Lines go on from here.
+    pub bytes: u64,
+    digest: String,
+    /// For every other form, the number of records to pass over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub records: Option<u64>,
+    /// The file's length when it was read to its end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<u64>,
+}
+
+impl Position {
+    pub fn at(reached: Reached, file: &File, length: u64) -> io::Result<Self> {
+        let (bytes, records, last) = match reached {
+            Reached::Byte { offset, last } => (offset, None, last),
+            Reached::Record { count, last } => (length, Some(count), last),
+        };
+        let finished_at = last.then_some(length);
+        Ok(Self { bytes, digest: digest(file, bytes)?, records, finished_at })
+    }
+
+    /// The saved position if the file still begins as it did then, else the start.
+    pub fn restore(
+        saved: Option<&String>,
+        name: &str,
+        file: &File,
+        length: u64,
+    ) -> io::Result<Self> {
+        let Some(saved) = saved else { return Ok(Self::default()) };
+        if let Ok(position) = serde_json::from_str::<Self>(saved)
+            && position.bytes <= length
+            && position.digest == digest(file, position.bytes)?
+        {
+            return Ok(position);
+        }
+        tracing::warn!("{name} is not the file that was read before: reading it from its start");
+        Ok(Self::default())
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+fn digest(file: &File, prefix: u64) -> io::Result<String> {
+    let size = prefix.min(SAMPLE_BYTES);
+    let (mut sample, mut hasher) = (vec![0; size as usize], Xxh3::new());
+    for offset in [0, prefix - size] {
+        file.read_exact_at(&mut sample, offset)?;
+        hasher.update(&sample);
+    }
+    Ok(format!("{:016x}", hasher.digest()))
+}

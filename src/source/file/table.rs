@@ -1,0 +1,98 @@
+//! Logs Explorer's CSV, perhaps after a trip through a spreadsheet.
+
+use std::io::{self, Read, Take};
+
+use csv::{ByteRecord, ReaderBuilder};
+
+use super::frames::{End, Frames};
+use super::stream::Bytes;
+use super::{BATCH_BYTES, RECORD_LIMIT};
+use crate::entry::{Columns, Invalid};
+
+/// The delimiter, if the line is a header that names the columns that every entry has.
+pub fn delimiter_of_header(line: &[u8]) -> Option<u8> {
+    b",;\t|".iter().copied().find(|delimiter| {
+        let names = line.split(|byte| byte == delimiter).map(String::from_utf8_lossy);
+        Columns::describe_entries(names)
+    })
+}
+
+pub struct Table {
+    reader: csv::Reader<Take<Bytes>>,
+    header: ByteRecord,
+    columns: Columns,
+    lines_above_header: u64,
+    /// The next row. Reading one ahead shows which is the last, the only one that a cut can harm.
+    ahead: Option<ByteRecord>,
+    /// Some row had fewer cells than the header, so a short last row proves no cut.
+    ragged: bool,
+    rows: u64,
+}
+
+impl Table {
+    pub fn open(mut text: Bytes, header_at: usize, delimiter: u8) -> io::Result<Self> {
+        let mut above = vec![0; header_at];
+        text.read_exact(&mut above)?;
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true);
+        let mut table = Self {
+            reader: builder.from_reader(text.take(0)),
+            header: ByteRecord::new(),
+            columns: Columns::default(),
+            lines_above_header: memchr::memchr_iter(b'\n', &above).count() as u64,
+            ahead: None,
+            ragged: false,
+            rows: 0,
+        };
+        table.header = table.next_row()?.unwrap_or_default();
+        table.columns = Columns::new(table.header.iter().map(String::from_utf8_lossy));
+        table.ahead = table.next_row()?;
+        Ok(table)
+    }
+
+    /// The next row that is neither empty nor the header again.
+    fn next_row(&mut self) -> io::Result<Option<ByteRecord>> {
+        let mut row = ByteRecord::new();
+        loop {
+            self.reader.get_mut().set_limit(RECORD_LIMIT as u64);
+            if !self.reader.read_byte_record(&mut row)? {
+                return Ok(None);
+            }
+            if self.reader.get_ref().limit() == 0 {
+                return Err(io::Error::other(format!(
+                    "the row on line {} is over {RECORD_LIMIT} bytes: look for an unclosed quote",
+                    self.line_of(&row)
+                )));
+            }
+            if !row.as_slice().trim_ascii().is_empty() && row != self.header {
+                return Ok(Some(row));
+            }
+        }
+    }
+
+    fn line_of(&self, row: &ByteRecord) -> u64 {
+        self.lines_above_header + row.position().map_or(0, csv::Position::line)
+    }
+
+    /// Turns a batch of rows into LogEntry JSON.
+    pub fn read(&mut self, frames: &mut Frames) -> io::Result<Option<End>> {
+        while frames.text.len() < BATCH_BYTES {
+            let Some(row) = self.ahead.take() else { return Ok(Some(End::Whole)) };
+            self.ahead = self.next_row()?;
+            let (line, is_short) = (self.line_of(&row), row.len() < self.header.len());
+            let entry = self.columns.entry(row.iter().map(String::from_utf8_lossy));
+            let looks_cut = (is_short && !self.ragged) || (entry.is_err() && self.rows > 0);
+            if self.ahead.is_none() && looks_cut {
+                frames.reject(line, Invalid::CutShort);
+                return Ok(Some(End::CutOff));
+            }
+            let entry =
+                entry.map_err(|unclear| io::Error::other(format!("line {line}: {unclear}")))?;
+            frames.extend(entry.to_string().as_bytes());
+            frames.close(line);
+            self.ragged |= is_short;
+            self.rows += 1;
+        }
+        Ok(None)
+    }
+}
