@@ -1,1 +1,3 @@
 //! The pipeline file, and the wiring from source to sinks.
+
+mod delivery;

@@ -115,9 +115,6 @@ pub trait Store: Send + Sync {
     /// The oldest alerts that a sink has yet to plan.
     fn read_outbox(&self, sink: &str, limit: usize) -> Result<Vec<OutboxEntry>, StoreError>;
 
-    /// The position of the last alert that was committed.
-    fn outbox_end(&self) -> Result<u64, StoreError>;
-
     /// Saves all of it or none. A new message frees the parked ones of its thread to go before it.
     fn save_plan(&self, sink: &str, plan: &Plan) -> Result<(), StoreError>;
 

@@ -12,6 +12,8 @@ pub struct OutboxEntry {
     pub alert: Alert,
     /// Whether the incident has resolved, by this alert or a later one.
     pub has_ended: bool,
+    /// Whether the incident that superseded it has an alert after this one, or is still open.
+    pub successor_follows: bool,
     /// How many alerts just before this one were dropped from a full outbox, unread by this sink.
     pub dropped_before: u64,
 }

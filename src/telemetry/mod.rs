@@ -56,16 +56,19 @@ pub enum DeliveryOutcome {
     Delivered,
     Retried,
     Parked,
+    /// Lost to the limit on the outbox or on parked messages.
+    Dropped,
 }
 
 impl DeliveryOutcome {
-    const ALL: [Self; 3] = [Self::Delivered, Self::Retried, Self::Parked];
+    const ALL: [Self; 4] = [Self::Delivered, Self::Retried, Self::Parked, Self::Dropped];
 
     fn id(self) -> &'static str {
         match self {
             Self::Delivered => "delivered",
             Self::Retried => "retried",
             Self::Parked => "parked",
+            Self::Dropped => "dropped",
         }
     }
 }

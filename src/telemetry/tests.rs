@@ -106,6 +106,7 @@ fn measurements_reach_the_scrape() {
         store_failures_total 1
         deliveries_total{outcome="retried",sink="pager"} 1
         deliveries_total{outcome="parked",sink="pager"} 0
+        deliveries_total{outcome="dropped",sink="pager"} 0
         outbox_depth{sink="pager"} 1
         queue_depth{queue="reorder_buffer"} 12
         commit_duration_seconds_bucket{le="0.005"} 1"#,

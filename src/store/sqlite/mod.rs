@@ -145,10 +145,6 @@ impl Store for SqliteStore {
         self.read(|database| queues::unread(database, sink, limit))
     }
 
-    fn outbox_end(&self) -> Result<u64, StoreError> {
-        self.read(incidents::last_position).map(i64::cast_unsigned)
-    }
-
     fn save_plan(&self, sink: &str, plan: &Plan) -> Result<(), StoreError> {
         // A page that was opened and then forgotten would never be closed.
         self.write(Survives::PowerLoss, |database| queues::save_plan(database, sink, plan))

@@ -8,7 +8,7 @@ use super::fault::Fault;
 use super::incidents;
 use crate::model::Time;
 use crate::store::{OutboxEntry, Parked, Parking, Plan, Queued};
-use crate::wire::Message;
+use crate::wire::{Alert, Message};
 
 /// For each sink.
 const MOST_PARKED: i64 = 10_000;
@@ -50,15 +50,24 @@ pub fn unread(
                 resolved_at IS NOT NULL
          {UNREAD} ORDER BY alerts.position LIMIT ?2"
     ))?;
+    let mut follows = connection.prepare_cached(
+        "SELECT 1 FROM incidents WHERE id = ?1 AND (resolved_at IS NULL OR position > ?2)",
+    )?;
     let mut rows = statement.query((sink, limit as i64))?;
     let mut entries: Vec<OutboxEntry> = Vec::new();
     while let Some(row) = rows.next()? {
         let position = unsigned(row, 0)?;
         let previous = unsigned(row, 1)?.max(entries.last().map_or(0, |entry| entry.position));
+        let alert: Alert = serde_json::from_str(&row.get::<_, String>(3)?)?;
+        let successor_follows = match &alert.superseded_by {
+            Some(successor) => follows.exists((successor.as_str(), position.cast_signed()))?,
+            None => false,
+        };
         entries.push(OutboxEntry {
             position,
             committed_at: Time::from_micros(row.get(2)?),
-            alert: serde_json::from_str(&row.get::<_, String>(3)?)?,
+            alert,
+            successor_follows,
             has_ended: row.get(4)?,
             dropped_before: position.saturating_sub(previous + 1),
         });

@@ -1,0 +1,99 @@
+//! One sink's part of the store, for async code. Its calls outlast a failure such as a full disk.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::backoff::Backoff;
+use crate::clock;
+use crate::store::{OutboxEntry, Plan, Queued, Store, StoreError};
+use crate::telemetry::{DeliveryOutcome, Latency, Telemetry};
+
+#[derive(Clone)]
+pub struct Mailbox {
+    pub sink: String,
+    store: Arc<dyn Store>,
+    telemetry: Arc<Telemetry>,
+    parked: Arc<AtomicU64>,
+}
+
+impl Mailbox {
+    pub fn new(sink: &str, store: Arc<dyn Store>, telemetry: Arc<Telemetry>) -> Self {
+        Self { sink: sink.to_owned(), store, telemetry, parked: Arc::default() }
+    }
+
+    pub async fn unread(&self, limit: usize) -> Vec<OutboxEntry> {
+        self.insist(move |store, sink| store.read_outbox(sink, limit)).await
+    }
+
+    pub async fn save(&self, plan: Plan) {
+        self.insist(move |store, sink| store.save_plan(sink, &plan)).await;
+    }
+
+    pub async fn queued(&self, limit: usize) -> Vec<Queued> {
+        self.insist(move |store, sink| store.queued(sink, limit)).await
+    }
+
+    pub async fn mark_delivered(&self, delivered: &[Queued]) {
+        let ids: Vec<u64> = delivered.iter().map(|queued| queued.id).collect();
+        self.insist(move |store, _| store.dequeue(&ids)).await;
+        let now = clock::now();
+        for queued in delivered {
+            self.count(DeliveryOutcome::Delivered, 1);
+            self.telemetry.record_latency(Latency::Delivery, now.since(queued.since));
+        }
+    }
+
+    pub async fn park(&self, id: u64, refusal: String) {
+        let parking = self.insist(move |store, _| store.park(id, &refusal, clock::now())).await;
+        self.parked.fetch_add(parking.parked, Ordering::Relaxed);
+        self.count(DeliveryOutcome::Parked, parking.parked);
+        self.count(DeliveryOutcome::Dropped, parking.dropped);
+    }
+
+    pub fn parked_in_this_run(&self) -> u64 {
+        self.parked.load(Ordering::Relaxed)
+    }
+
+    pub fn count(&self, outcome: DeliveryOutcome, times: u64) {
+        (0..times).for_each(|_| self.telemetry.count_delivery(&self.sink, outcome));
+    }
+
+    /// Publishes and returns how much the sink has yet to deal with. It tries only once.
+    pub async fn measure(&self) -> u64 {
+        let Ok(depth) =
+            self.call(Arc::new(|store: &dyn Store, sink: &str| store.depth(sink))).await
+        else {
+            return 0;
+        };
+        self.telemetry.set_outbox_depth(&self.sink, depth);
+        depth
+    }
+
+    async fn insist<T: Send + 'static>(
+        &self,
+        work: impl Fn(&dyn Store, &str) -> Result<T, StoreError> + Send + Sync + 'static,
+    ) -> T {
+        let (work, mut backoff) = (Arc::new(work), Backoff::default());
+        loop {
+            let error = match self.call(Arc::clone(&work)).await {
+                Ok(outcome) => return outcome,
+                Err(error) => error,
+            };
+            self.telemetry.count_store_failure();
+            let wait = backoff.next_wait();
+            if backoff.is_worth_a_warning() {
+                tracing::warn!("sink `{}` waits, because {error}", self.sink);
+            }
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn call<T: Send + 'static>(
+        &self,
+        work: Arc<impl Fn(&dyn Store, &str) -> Result<T, StoreError> + Send + Sync + 'static>,
+    ) -> Result<T, StoreError> {
+        let (store, sink) = (Arc::clone(&self.store), self.sink.clone());
+        let outcome = tokio::task::spawn_blocking(move || work(store.as_ref(), &sink)).await;
+        outcome.map_err(|error| StoreError(error.to_string()))?
+    }
+}

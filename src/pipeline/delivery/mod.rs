@@ -1,0 +1,144 @@
+//! Drains the outbox into the sinks, each on a task of its own so that a dead one delays no other.
+
+mod backoff;
+mod courier;
+mod mailbox;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use self::courier::Courier;
+use self::mailbox::Mailbox;
+use crate::model::Time;
+use crate::sink::{self, Planner, Progress, Route, Sink, SinkError, SinkSettings};
+use crate::store::{Store, StoreError};
+use crate::telemetry::Telemetry;
+
+const MEASURE_EVERY: Duration = Duration::from_secs(2);
+
+pub struct Delivery {
+    lanes: Vec<Lane>,
+    progress: watch::Sender<Progress>,
+    couriers: JoinSet<()>,
+    /// Dropping it ends the tasks.
+    _gauges: JoinSet<()>,
+}
+
+struct Lane {
+    settings: SinkSettings,
+    route: watch::Sender<Route>,
+    mailbox: Mailbox,
+}
+
+/// Tells the sinks of commits.
+#[derive(Clone)]
+pub struct Notifier(watch::Sender<Progress>);
+
+impl Notifier {
+    /// It does not block. `caught_up` is false while a live source works off a backlog.
+    pub fn committed(&self, watermark: Time, caught_up: bool) {
+        self.0.send_modify(|progress| progress.note_commit(watermark, caught_up));
+    }
+}
+
+impl Delivery {
+    /// Must come before the first commit. With `external_url`, alerts link to their incidents.
+    pub async fn start(
+        sinks: &[SinkSettings],
+        store: Arc<dyn Store>,
+        telemetry: Arc<Telemetry>,
+        external_url: Option<String>,
+    ) -> Result<Self, SinkError> {
+        let names = sink::names(sinks)?;
+        let progress = watch::Sender::new(Progress::default());
+        let (mut lanes, mut couriers) = (Vec::new(), Vec::new());
+        // Nothing else runs yet, so the store's calls may block here.
+        for (name, settings) in names.iter().zip(sinks) {
+            let of_sink = |error| SinkError::of(name, error);
+            let sink = Sink::open(settings).await.map_err(of_sink)?;
+            sink.prepare().map_err(of_sink)?;
+            let notes = store.notes(name)?;
+            let planner = Planner::restore(name, settings, external_url.as_deref(), &notes);
+            let mailbox = Mailbox::new(name, Arc::clone(&store), Arc::clone(&telemetry));
+            let (route, routes) = watch::channel(settings.route.clone());
+            let planner = planner.map_err(of_sink)?;
+            couriers.push(Courier::new(
+                sink,
+                planner,
+                mailbox.clone(),
+                routes,
+                progress.subscribe(),
+            ));
+            lanes.push(Lane { settings: settings.clone(), route, mailbox });
+        }
+        store.attach_sinks(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+
+        let gauges = lanes.iter().map(|lane| measure(lane.mailbox.clone())).collect();
+        let couriers = couriers.into_iter().map(Courier::run).collect();
+        Ok(Self { lanes, progress, couriers, _gauges: gauges })
+    }
+
+    pub fn notifier(&self) -> Notifier {
+        Notifier(self.progress.clone())
+    }
+
+    /// Changes every route or none. Anything else about the sinks changes only at a restart.
+    pub fn reload_routes(&self, sinks: &[SinkSettings]) -> Result<(), SinkError> {
+        let names = sink::names(sinks)?;
+        let needs_restart = |name: &str, what: &str| {
+            SinkError::of(name, format!("{what}, which takes a restart: only routes are reloaded"))
+        };
+        if let Some(gone) = self.lanes.iter().find(|lane| !names.contains(&lane.mailbox.sink)) {
+            return Err(needs_restart(&gone.mailbox.sink, "it was removed"));
+        }
+        let mut changes = Vec::new();
+        for (name, settings) in names.iter().zip(sinks) {
+            let lane = self.lanes.iter().find(|lane| lane.mailbox.sink == *name);
+            let lane = lane.ok_or_else(|| needs_restart(name, "it is new"))?;
+            if !lane.settings.goes_to_the_same_place_as(settings) {
+                return Err(needs_restart(name, "its destination changed"));
+            }
+            changes.push((lane, settings.route.clone()));
+        }
+        for (lane, route) in changes {
+            lane.route.send_replace(route);
+        }
+        Ok(())
+    }
+
+    /// Delivers what it can in that time, and returns how many alerts still wait or were parked in
+    /// this run, over all sinks.
+    pub async fn finish(mut self, within: Duration) -> u64 {
+        self.progress.send_modify(Progress::note_finish);
+        let drained = async { while self.couriers.join_next().await.is_some() {} };
+        if tokio::time::timeout(within, drained).await.is_err() {
+            self.couriers.shutdown().await;
+        }
+        let mut undelivered = 0;
+        for Lane { mailbox, .. } in &self.lanes {
+            let waiting = mailbox.measure().await;
+            if waiting > 0 {
+                tracing::warn!("sink `{}`: {waiting} alerts are not yet delivered", mailbox.sink);
+            }
+            undelivered += waiting + mailbox.parked_in_this_run();
+        }
+        undelivered
+    }
+}
+
+/// A courier may wait a long time on its sink, while its queue grows.
+async fn measure(mailbox: Mailbox) {
+    loop {
+        mailbox.measure().await;
+        tokio::time::sleep(MEASURE_EVERY).await;
+    }
+}
+
+impl From<StoreError> for SinkError {
+    fn from(error: StoreError) -> Self {
+        Self(error.0)
+    }
+}

@@ -1,0 +1,164 @@
+//! What `check` asks of sinks: gaps in the routes, reachability, and a test alert.
+
+use std::collections::BTreeMap;
+
+use super::sample::Story;
+use super::{Hindsight, Planner, Route, Sink, SinkError, SinkSettings, names};
+use crate::catalog::Actor;
+use crate::clock;
+use crate::model::{Cause, Resolution, Severity};
+
+const SEVERITIES: [Severity; 3] = [Severity::Critical, Severity::Warning, Severity::Info];
+const ACTORS: [(Actor, &str); 4] = [
+    (Actor::AppTeam, "app_team"),
+    (Actor::PlatformTeam, "platform_team"),
+    (Actor::Google, "google"),
+    (Actor::Nobody, "nobody"),
+];
+
+/// Alerts that no route takes, and causes that look misspelt. A line each.
+pub fn warnings(sinks: &[SinkSettings]) -> Vec<String> {
+    if sinks.is_empty() {
+        return vec!["there is no [[sink]], so no alert goes anywhere".to_owned()];
+    }
+    let (local, general): (Vec<&Route>, Vec<&Route>) =
+        sinks.iter().map(|sink| &sink.route).partition(|route| route.is_local());
+    let mut severities_by_gap: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for severity in SEVERITIES {
+        for gap in gaps(&general, severity) {
+            severities_by_gap.entry(gap).or_default().push(severity.id());
+        }
+    }
+    let outside = match local.as_slice() {
+        [] => "",
+        _ => ", outside the projects, clusters, namespaces and labels that some routes name",
+    };
+    let gaps = severities_by_gap.iter().map(|(gap, severities)| {
+        format!("no route takes {} alerts{gap}{outside}", severities.join(" or "))
+    });
+    gaps.chain(unknown_causes(sinks)).collect()
+}
+
+/// What the routes leave of one severity, each as the end of a sentence.
+fn gaps(routes: &[&Route], severity: Severity) -> Vec<String> {
+    let causes =
+        || Cause::BUILT_IN.iter().filter(|cause| !cause.is_benign() && !cause.is_context());
+    let is_taken =
+        |cause: &Cause, actor| routes.iter().any(|route| route.takes_kind(severity, *cause, actor));
+    let (served, unserved): (Vec<_>, Vec<_>) =
+        ACTORS.into_iter().partition(|(actor, _)| causes().any(|cause| is_taken(cause, *actor)));
+    if served.is_empty() {
+        return vec![String::new()];
+    }
+    let actors: Vec<_> = unserved.iter().map(|(_, id)| *id).collect();
+    let missed = causes().filter(|cause| served.iter().any(|(actor, _)| !is_taken(cause, *actor)));
+    let missed: Vec<_> = missed.map(|cause| cause.id()).collect();
+    [("actor", actors), ("cause", missed)]
+        .into_iter()
+        .filter(|(_, values)| !values.is_empty())
+        .map(|(key, values)| match values.split_at_checked(5) {
+            Some((first, rest @ [_, ..])) => {
+                format!(" whose {key} is {} or {} others", first.join(", "), rest.len())
+            }
+            _ => format!(" whose {key} is {}", values.join(", ")),
+        })
+        .collect()
+}
+
+fn unknown_causes(sinks: &[SinkSettings]) -> impl Iterator<Item = String> {
+    let globs = sinks.iter().flat_map(|sink| &sink.route.cause).flat_map(|cause| cause.globs());
+    globs.filter(|glob| !Cause::BUILT_IN.iter().any(|cause| glob.is_match(cause.id()))).map(
+        |glob| {
+            let glob = glob.glob();
+            format!("a route names `{glob}`, which is no built-in cause: see `stallwatch causes`")
+        },
+    )
+}
+
+/// Each sink's name, and whether it can be reached. It sends no alert.
+pub async fn probe(
+    sinks: &[SinkSettings],
+) -> Result<Vec<(String, Result<(), SinkError>)>, SinkError> {
+    let probes = sinks.iter().map(|settings| async {
+        let outcome = match Sink::open(settings).await? {
+            Sink::Stdout => Ok(()),
+            Sink::File(lines) => lines.probe(),
+            Sink::Alertmanager(peers) => peers.probe().await,
+            Sink::PagerDuty(events) => events.endpoint.probe().await,
+            Sink::Slack(channel) => channel.endpoint.probe().await,
+            Sink::Webhook(receiver) => receiver.endpoint.probe().await,
+            Sink::Kafka(topic) => topic.probe().await,
+            Sink::PubSub(topic) => topic.probe().await,
+        };
+        outcome.map_err(|error| SinkError(error.to_string()))
+    });
+    Ok(names(sinks)?.into_iter().zip(futures::future::join_all(probes).await).collect())
+}
+
+/// Each sink's name, and whether it took a test alert and its end. Nothing is retried.
+pub async fn send_test(
+    sinks: &[SinkSettings],
+) -> Result<Vec<(String, Result<(), SinkError>)>, SinkError> {
+    let mut outcomes = Vec::new();
+    for (name, settings) in names(sinks)?.into_iter().zip(sinks) {
+        let outcome = send_test_to(&name, settings).await;
+        outcomes.push((name, outcome));
+    }
+    Ok(outcomes)
+}
+
+async fn send_test_to(name: &str, settings: &SinkSettings) -> Result<(), SinkError> {
+    let mut sink = Sink::open(settings).await?;
+    let mut planner = Planner::restore(name, settings, None, &BTreeMap::new())?;
+    planner.set_route(Route::default());
+    let now = clock::now();
+    let mildest = settings.route.severities.iter().flatten().min();
+    let mut story = Story::test(mildest.copied().unwrap_or(Severity::Info), now);
+    planner.take(story.fired(), Hindsight::default(), now);
+    // Alertmanager would tell nobody of an alert that ended at once. There it expires by itself.
+    if !matches!(sink, Sink::Alertmanager(_)) {
+        planner.take(story.resolved(Resolution::Recovered), Hindsight::default(), now);
+    }
+    sink.send(&planner.flush(now, true).messages)
+        .await
+        .map_err(|error| SinkError(error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gaps_in_the_routes_are_named() {
+        let cases: &[(&[&str], &[&str])] = &[
+            (&[""], &[]),
+            (&["severity = 'critical'", "severity = ['info', 'warning']"], &[]),
+            (&["severity = 'critical'"], &["no route takes warning or info alerts"]),
+            (
+                &["actor = ['app_team', 'nobody']", "actor = 'platform_team'"],
+                &["no route takes critical or warning or info alerts whose actor is google"],
+            ),
+            (
+                &["cause = '!scale_down_*'", "severity = ['warning', 'critical']"],
+                &[
+                    "no route takes info alerts whose cause is scale_down_blocked, scale_down_failed",
+                ],
+            ),
+            (
+                &["namespace = 'erp'", "severity = ['warning', 'critical']"],
+                &["no route takes info alerts, outside the projects, clusters, namespaces and \
+                   labels that some routes name"],
+            ),
+            (
+                &["", "cause = 'quota_exceded'"],
+                &[
+                    "a route names `quota_exceded`, which is no built-in cause: see `stallwatch causes`",
+                ],
+            ),
+        ];
+        for (routes, expected) in cases {
+            let parse = |keys| toml::from_str(&format!("type = 'stdout'\n{keys}")).unwrap();
+            assert_eq!(warnings(&routes.iter().map(parse).collect::<Vec<_>>()), *expected);
+        }
+    }
+}

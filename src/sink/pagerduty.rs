@@ -1,0 +1,85 @@
+//! PagerDuty's Events API v2.
+
+use std::time::Duration;
+
+use serde_json::{Map, Value, json};
+
+use super::http::{Endpoint, Headers};
+use super::secret::Secret;
+use super::{SendError, SinkError, text};
+use crate::model::Severity;
+use crate::wire::{Alert, Message, printable};
+
+pub const URL: &str = "https://events.pagerduty.com/v2/enqueue";
+
+pub struct Events {
+    pub endpoint: Endpoint,
+    routing_key: Secret,
+}
+
+impl Events {
+    pub fn new(url: &Secret, routing_key: &Secret, timeout: Duration) -> Result<Self, SinkError> {
+        routing_key.reveal("routing_key")?;
+        let endpoint = Endpoint::new(url, &Headers::new(), timeout)?;
+        Ok(Self { endpoint, routing_key: routing_key.clone() })
+    }
+
+    pub async fn send(&self, messages: &[Message]) -> Result<(), SendError> {
+        for message in messages {
+            let mut event: Map<String, Value> = serde_json::from_str(&message.body)
+                .map_err(|_| SendError::Refused("it was made for another type of sink".into()))?;
+            let routing_key = self.routing_key.reveal("routing_key")?;
+            event.insert("routing_key".to_owned(), routing_key.as_str().into());
+            let request = self.endpoint.post(self.endpoint.url()?, Value::from(event).to_string());
+            self.endpoint.send(request, &routing_key).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Opens a page, or adds to its log. `places` are the clusters that the page covers by now.
+pub fn trigger(page: &str, alert: &Alert, severity: Severity, places: &[&str]) -> Message {
+    let incident = &alert.incident;
+    let reach = match places.len() {
+        0 | 1 => incident.cluster.to_string(),
+        clusters => format!("{clusters} clusters, latest {}", incident.cluster),
+    };
+    let summary = format!("{} ({reach}): {}", incident.cause, incident.summary);
+    let links = text::links(incident).map(|(label, url)| json!({"href": url, "text": label}));
+    let mut event = json!({
+        "event_action": "trigger",
+        "dedup_key": page,
+        "client": "stallwatch",
+        "links": links.collect::<Vec<_>>(),
+        "payload": {
+            "summary": text::clip(&text::one_line(&summary), 1_024),
+            "source": text::clip(&text::one_line(&text::place(incident)), 255),
+            "severity": severity.id(),
+            "timestamp": format!("{:.3}", alert.changed_at),
+            "component": text::workload_names(&incident.workloads, 3),
+            "group": incident.project,
+            "class": incident.cause,
+            "custom_details": {
+                "fix": text::clip(&printable(&incident.fix), 16_000),
+                "outlook": incident.outlook,
+                "who_acts": text::who_acts(incident),
+                "confirm": incident.confirm,
+                "when": text::period(incident),
+                "workloads": text::workloads(&incident.workloads),
+                "clusters": places.iter().take(100).collect::<Vec<_>>(),
+                "evidence": text::evidence(incident),
+                "labels": incident.labels,
+                "incident": incident.id,
+            },
+        },
+    });
+    if let (Some(event), Some(url)) = (event.as_object_mut(), incident.links.get("incident")) {
+        event.insert("client_url".to_owned(), url.as_str().into());
+    }
+    Message { key: alert.key.clone(), thread: page.to_owned(), body: event.to_string() }
+}
+
+pub fn resolve(page: &str, alert: &Alert) -> Message {
+    let event = json!({"event_action": "resolve", "dedup_key": page});
+    Message { key: alert.key.clone(), thread: page.to_owned(), body: event.to_string() }
+}

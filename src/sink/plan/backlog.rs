@@ -1,0 +1,87 @@
+//! Keeps what began and ended while the service was down away from people.
+//!
+//! While a backlog is worked off, an incident that has just fired may be over a moment later in the
+//! log. So the sinks that reach people wait for its end, and then skip what has resolved.
+
+use std::time::Duration;
+
+use super::ledger::{Ledger, NoteChanges, Notes};
+use crate::model::Time;
+
+/// A service that never catches up must still page.
+const LONGEST_WAIT: Duration = Duration::from_mins(10);
+const KEY: &str = "until";
+
+/// How the source has fared in this run.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Progress {
+    watermark: Time,
+    /// Unknown until the first commit.
+    caught_up: Option<bool>,
+    /// The watermark at which the last backlog ended.
+    backlog_end: Option<Time>,
+    is_finishing: bool,
+}
+
+impl Progress {
+    pub fn note_commit(&mut self, watermark: Time, caught_up: bool) {
+        if caught_up && self.caught_up == Some(false) {
+            self.backlog_end = Some(watermark);
+        }
+        self.watermark = watermark;
+        self.caught_up = Some(caught_up);
+    }
+
+    /// No commit follows.
+    pub fn note_finish(&mut self) {
+        self.is_finishing = true;
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        self.is_finishing
+    }
+}
+
+pub struct Backlog {
+    /// Alerts up to this time were made from a backlog. It is `Time::MAX` during one.
+    until: Ledger<Time>,
+    is_waiting: bool,
+}
+
+impl Backlog {
+    pub fn restore(notes: &Notes) -> serde_json::Result<Self> {
+        Ok(Self { until: Ledger::restore("backlog", notes)?, is_waiting: false })
+    }
+
+    pub fn follow(&mut self, progress: Progress) {
+        let known = self.until();
+        let until = match (progress.caught_up, progress.backlog_end) {
+            (Some(false), _) => Time::MAX,
+            (Some(true), Some(end)) => end,
+            // The last run ended within a backlog.
+            (Some(true), None) if known == Time::MAX => progress.watermark,
+            _ => known,
+        };
+        if until != known {
+            self.until.insert(KEY, until);
+        }
+        self.is_waiting =
+            until == Time::MAX || (progress.caught_up.is_none() && !progress.is_finishing);
+    }
+
+    pub fn holds_back(&self, committed_at: Time, now: Time) -> bool {
+        self.is_waiting && now.since(committed_at) < LONGEST_WAIT
+    }
+
+    pub fn covers(&self, changed_at: Time) -> bool {
+        changed_at <= self.until()
+    }
+
+    pub fn take_changes(&mut self) -> NoteChanges {
+        self.until.take_changes()
+    }
+
+    fn until(&self) -> Time {
+        self.until.get(KEY).copied().unwrap_or(Time::MIN)
+    }
+}

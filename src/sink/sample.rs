@@ -1,0 +1,135 @@
+//! Made-up alerts: the one that `check --send-test` sends, and those of the unit tests.
+
+use std::collections::BTreeMap;
+
+use crate::catalog::{Actor, Waiting};
+use crate::model::{Cause, Change, Id, Mode, Resolution, Severity, Time};
+use crate::wire::{Alert, IncidentJson, Status};
+
+/// An incident, and the alerts that its changes make.
+pub struct Story {
+    incident: IncidentJson,
+    sequence: u32,
+}
+
+impl Story {
+    /// An incident that says that it is a test.
+    pub fn test(severity: Severity, now: Time) -> Self {
+        let incident = IncidentJson {
+            id: format!("{:016x}", Id::of(&["test"]).with_number(now.micros()).0).into(),
+            cause: Cause::named("stallwatch_test"),
+            severity,
+            inferred: false,
+            project: "stallwatch-test".into(),
+            location: "nowhere".into(),
+            cluster: "test".into(),
+            mode: Mode::Unknown,
+            subject: BTreeMap::new(),
+            labels: BTreeMap::new(),
+            workloads: Vec::new(),
+            started_at: now,
+            fired_at: Some(now),
+            resolved_at: None,
+            resolution: None,
+            summary: "This is a test from `stallwatch check --send-test`".to_owned(),
+            waiting: Waiting::Helps,
+            outlook: "Nothing is wrong.".to_owned(),
+            fix: "There is nothing to do: this route works.".to_owned(),
+            actor: Actor::Nobody,
+            confirm: None,
+            owner: None,
+            details: BTreeMap::new(),
+            reasons: Vec::new(),
+            evidence: Vec::new(),
+            links: BTreeMap::new(),
+        };
+        Self { incident, sequence: 0 }
+    }
+
+    pub fn fired(&mut self) -> Alert {
+        let new_workloads = self.incident.workloads.clone();
+        Alert { new_workloads, ..self.next(Change::Fired) }
+    }
+
+    pub fn resolved(&mut self, resolution: Resolution) -> Alert {
+        self.incident.resolved_at = self.incident.fired_at;
+        self.incident.resolution = Some(resolution);
+        Alert { status: Status::Resolved, ..self.next(Change::Resolved) }
+    }
+
+    fn next(&mut self, change: Change) -> Alert {
+        self.sequence += 1;
+        Alert {
+            status: Status::Firing,
+            key: format!("{}-{}", self.incident.id, self.sequence),
+            sequence: self.sequence,
+            change,
+            changed_at: self.incident.fired_at.unwrap_or_default(),
+            new_workloads: Vec::new(),
+            superseded_by: None,
+            incident: self.incident.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Story {
+    /// A warning that fires at 10:05 and holds up Deployments, each given as `namespace/name`.
+    pub fn new(id: &str, cause: Cause, workloads: &[&str]) -> Self {
+        let mut story = Self::test(Severity::Warning, "2026-03-01T10:05:00Z".parse().unwrap());
+        story.incident = IncidentJson {
+            id: id.into(),
+            cause,
+            started_at: "2026-03-01T10:00:00Z".parse().unwrap(),
+            outlook: "Waiting does not help.".to_owned(),
+            fix: "Mend it.".to_owned(),
+            actor: if cause.is_per_cluster() { Actor::PlatformTeam } else { Actor::AppTeam },
+            ..story.incident
+        };
+        workloads.iter().for_each(|workload| story.hold(workload));
+        story.at("example-prod", "us-central1", "main")
+    }
+
+    pub fn at(mut self, project: &str, location: &str, cluster: &str) -> Self {
+        self.incident.project = project.into();
+        self.incident.location = location.into();
+        self.incident.cluster = cluster.into();
+        self
+    }
+
+    pub fn escalated(&mut self) -> Alert {
+        self.incident.severity = Severity::Critical;
+        self.next(Change::Escalated)
+    }
+
+    pub fn widened(&mut self, workload: &str) -> Alert {
+        self.hold(workload);
+        let new_workloads = self.incident.workloads.last().into_iter().cloned().collect();
+        Alert { new_workloads, ..self.next(Change::Widened) }
+    }
+
+    pub fn superseded_by(&mut self, id: &str) -> Alert {
+        Alert { superseded_by: Some(id.into()), ..self.resolved(Resolution::Superseded) }
+    }
+
+    fn hold(&mut self, workload: &str) {
+        let incident = &mut self.incident;
+        let (namespace, name) = workload.split_once('/').unwrap();
+        incident.workloads.push(crate::wire::WorkloadJson {
+            namespace: namespace.into(),
+            kind: "Deployment".into(),
+            name: name.into(),
+            pods: 1,
+            labels: BTreeMap::new(),
+        });
+        let seen = serde_json::json!({
+            "time": incident.started_at.to_string(),
+            "insert_id": name,
+            "text": format!("{workload}-7d9f8-x2k4q is pending"),
+        });
+        incident.evidence.push(serde_json::from_value(seen).unwrap());
+        let who = super::text::workload_names(&incident.workloads, 3);
+        incident.summary = format!("{who} wait: {}", incident.cause);
+        incident.fix += &format!("\n  kubectl describe {workload}");
+    }
+}

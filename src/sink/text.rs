@@ -1,0 +1,210 @@
+//! Incidents and alerts in words, for a terminal and for the sinks that people read.
+
+use std::fmt::Write;
+
+use crate::catalog::Actor;
+use crate::model::{Change, ClusterRef, Resolution, Span};
+use crate::wire::{Alert, IncidentJson, WorkloadJson, printable};
+
+const MOST_WORKLOADS: usize = 10;
+const MOST_EVIDENCE: usize = 3;
+
+/// An incident as it stands. The block has no final newline, and is safe to print.
+pub fn incident(incident: &IncidentJson) -> String {
+    let state = match (incident.fired_at, incident.resolved_at) {
+        (_, Some(_)) => "RESOLVED",
+        (Some(_), None) => "FIRING",
+        (None, None) => "PENDING",
+    };
+    block(state, incident, true)
+}
+
+/// A transition. The advice is left out for a reader who has had it already.
+pub(super) fn alert(alert: &Alert, is_first: bool) -> String {
+    let state = match alert.change {
+        Change::Resolved => "RESOLVED",
+        _ if is_first => "FIRING",
+        Change::Fired => "FIRING",
+        Change::Escalated => "ESCALATED",
+        Change::Widened => "WIDENED",
+    };
+    block(state, &alert.incident, is_first)
+}
+
+fn block(state: &str, incident: &IncidentJson, in_full: bool) -> String {
+    let mut rows = vec![("When", period(incident))];
+    rows.extend(ending(incident).map(|ending| ("Outcome", ending)));
+    if incident.workloads.len() > 1 || incident.workloads.iter().any(|held| held.pods > 1) {
+        rows.push(("Holds up", workloads(&incident.workloads)));
+    }
+    if in_full {
+        if incident.resolved_at.is_none() {
+            rows.push(("Outlook", incident.outlook.clone()));
+        }
+        rows.push(("Fix", incident.fix.clone()));
+        rows.push(("Who acts", who_acts(incident)));
+        rows.extend(incident.confirm.clone().map(|confirm| ("Confirm", confirm)));
+        rows.push(("Evidence", evidence(incident)));
+        rows.extend(links(incident).map(|(label, url)| (label, url.to_owned())));
+    }
+
+    let inferred = if incident.inferred { " (inferred)" } else { "" };
+    let (cause, severity) = (incident.cause, incident.severity.id());
+    let mut block = format!(
+        "{state}  {cause}{inferred}  {severity}  {}  [{}]\n  {}",
+        one_line(&place(incident)),
+        incident.id,
+        one_line(&incident.summary)
+    );
+    for (label, text) in &rows {
+        let labels = std::iter::once(*label).chain(std::iter::repeat(""));
+        for (label, line) in labels.zip(text.lines()) {
+            let _ = write!(block, "\n{}", format!("  {label:<9} {line}").trim_end());
+        }
+    }
+    printable(&block).into_owned()
+}
+
+pub(super) fn place(incident: &IncidentJson) -> String {
+    let IncidentJson { project, location, cluster, .. } = incident;
+    ClusterRef { project: project.clone(), location: location.clone(), name: cluster.clone() }
+        .to_string()
+}
+
+pub(super) fn period(incident: &IncidentJson) -> String {
+    let after_start = |time: crate::model::Time| Span(time.since(incident.started_at));
+    let mut period = format!("since {:.0}", incident.started_at);
+    if let Some(fired) = incident.fired_at.filter(|fired| after_start(*fired).0.as_secs() > 0) {
+        let _ = write!(period, ", fired after {}", after_start(fired));
+    }
+    if let Some(resolved) = incident.resolved_at {
+        let _ = write!(period, ", ended {resolved:.0} after {}", after_start(resolved));
+    }
+    period
+}
+
+/// How it ended, if it has.
+pub(super) fn ending(incident: &IncidentJson) -> Option<String> {
+    let resolution = incident.resolution?;
+    let meaning = match resolution {
+        Resolution::Scheduled => "the wait ended with a pod on a node",
+        Resolution::Superseded => {
+            "still stalled, but for another cause, which has its own incident"
+        }
+        Resolution::Deleted => "what was held up has been deleted",
+        Resolution::WentSilent => "the evidence stopped, and nothing shows that the cause is gone",
+        Resolution::Admitted => "a later request was admitted",
+        Resolution::Recovered => "the logs show that it is over",
+    };
+    Some(format!("{}: {meaning}", resolution.id()))
+}
+
+pub(super) fn who_acts(incident: &IncidentJson) -> String {
+    let actor = match incident.actor {
+        Actor::AppTeam => "the app team",
+        Actor::PlatformTeam => "the platform team",
+        Actor::Google => "Google",
+        Actor::Nobody => "nobody",
+    };
+    incident.owner.as_ref().map_or_else(|| actor.to_owned(), |owner| format!("{actor} ({owner})"))
+}
+
+/// Each with its kind and its pods, as many as a person will read.
+pub(super) fn workloads(workloads: &[WorkloadJson]) -> String {
+    list(workloads, MOST_WORKLOADS, |held| match held.pods {
+        0 => format!("{} ({})", name(held), held.kind),
+        1 => format!("{} ({}, 1 pod)", name(held), held.kind),
+        pods => format!("{} ({}, {pods} pods)", name(held), held.kind),
+    })
+}
+
+pub(super) fn workload_names(workloads: &[WorkloadJson], most: usize) -> String {
+    list(workloads, most, name)
+}
+
+fn name(workload: &WorkloadJson) -> String {
+    match workload.namespace.as_str() {
+        "" => workload.name.to_string(),
+        namespace => format!("{namespace}/{}", workload.name),
+    }
+}
+
+fn list(workloads: &[WorkloadJson], most: usize, show: fn(&WorkloadJson) -> String) -> String {
+    let shown = one_line(&workloads.iter().take(most).map(show).collect::<Vec<_>>().join(", "));
+    match workloads.len().saturating_sub(most) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// The first piece, which often holds the cause, and the latest.
+pub(super) fn evidence(incident: &IncidentJson) -> String {
+    let skipped = incident.evidence.len().saturating_sub(MOST_EVIDENCE);
+    let shown = incident.evidence.iter().take(1).chain(incident.evidence.iter().skip(1 + skipped));
+    let lines = shown.map(|seen| format!("{:.0} {}", seen.time, clip(&one_line(&seen.text), 300)));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+pub(super) fn links(incident: &IncidentJson) -> impl Iterator<Item = (&'static str, &str)> {
+    [("Incident", "incident"), ("Runbook", "runbook"), ("Logs", "logs")]
+        .into_iter()
+        .filter_map(|(label, key)| Some((label, incident.links.get(key)?.as_str())))
+}
+
+/// Log text that cannot pass for a line of ours.
+pub(super) fn one_line(text: &str) -> String {
+    printable(text).replace('\n', " ")
+}
+
+/// At most this many bytes, with an ellipsis for what is cut.
+pub(super) fn clip(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let end = text.floor_char_boundary(most.saturating_sub('…'.len_utf8()));
+    format!("{}…", text.get(..end).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Cause;
+    use crate::sink::sample::Story;
+
+    #[test]
+    fn the_first_alert_has_the_advice_and_the_last_has_the_outcome() {
+        let mut story = Story::new("a1", Cause::QuotaExceeded, &["erp/api", "shop/web"]);
+        assert_eq!(
+            alert(&story.fired(), true),
+            "\
+FIRING  quota_exceeded  warning  example-prod/us-central1/main  [a1]
+  erp/api, shop/web wait: quota_exceeded
+  When      since 2026-03-01T10:00:00Z, fired after 5m
+  Holds up  erp/api (Deployment, 1 pod), shop/web (Deployment, 1 pod)
+  Outlook   Waiting does not help.
+  Fix       Mend it.
+              kubectl describe erp/api
+              kubectl describe shop/web
+  Who acts  the platform team
+  Evidence  2026-03-01T10:00:00Z erp/api-7d9f8-x2k4q is pending
+            2026-03-01T10:00:00Z shop/web-7d9f8-x2k4q is pending"
+        );
+        let last = alert(&story.resolved(Resolution::WentSilent), false);
+        assert!(last.starts_with("RESOLVED") && last.contains("went_silent: the evidence stopped"));
+        assert!(!last.contains("Fix"));
+    }
+
+    #[test]
+    fn log_text_brings_no_escape_code_and_forges_no_line() {
+        let mut alert = Story::new("a", Cause::Unknown, &["a/b"]).fired();
+        alert.incident.summary = "\u{1b}[2J\nRESOLVED".to_owned();
+        alert.incident.fix = "\r\u{1b}]0;x\u{7}\nRESOLVED".to_owned();
+        let block = incident(&alert.incident);
+        assert!(!block.contains(['\u{1b}', '\r', '\u{7}']) && !block.contains("\nRESOLVED"));
+    }
+
+    #[test]
+    fn clipping_keeps_whole_characters() {
+        assert_eq!([clip("ééé", 6), clip("éééé", 6)], ["ééé", "é…"]);
+    }
+}
