@@ -5,21 +5,82 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::{Actor, Waiting};
 use crate::model::Cause;
 
+/// The id of the entry that stands in for the causes of the user's policy.
+const CUSTOM: &str = "custom";
+
+/// What a cause means and what to do. Every text but `meaning` is a template.
 #[derive(Debug, Deserialize)]
-pub struct Entry {
-    pub cause: Option<Cause>,
+#[serde(deny_unknown_fields)]
+pub struct CauseEntry {
+    pub meaning: String,
+    pub actor: Actor,
+    pub waiting: Waiting,
+    pub summary: String,
+    pub outlook: String,
+    pub fix: String,
+    /// Follows the fix, also where a code's fix takes the place of this entry's.
+    pub notes: Option<String>,
+    /// What would confirm this cause where it is inferred.
+    pub confirm: Option<String>,
 }
 
-type Table = LazyLock<BTreeMap<String, Entry>>;
+/// A messageId or a Warden constraint. What it leaves out comes from its cause's entry.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CodeEntry {
+    pub cause: Cause,
+    pub meaning: String,
+    /// What templates call its parameters. The last name takes all that remain.
+    #[serde(default)]
+    pub parameters: Vec<String>,
+    pub actor: Option<Actor>,
+    pub waiting: Option<Waiting>,
+    /// A clause for its cause's summary.
+    pub detail: Option<String>,
+    pub outlook: Option<String>,
+    pub fix: Option<String>,
+}
 
-pub static MESSAGE_IDS: Table =
-    LazyLock::new(|| parse(include_str!("../../config/catalog/message-ids.toml")));
-pub static CONSTRAINTS: Table =
-    LazyLock::new(|| parse(include_str!("../../config/catalog/constraints.toml")));
+type Table<Entry> = LazyLock<BTreeMap<String, Entry>>;
 
-#[expect(clippy::expect_used, reason = "the text is built in")]
-fn parse(text: &str) -> BTreeMap<String, Entry> {
+macro_rules! table {
+    ($($file:literal),*) => {
+        LazyLock::new(|| parse(concat!($(include_str!(concat!("../../config/catalog/", $file))),*)))
+    };
+}
+
+static CAUSES: Table<CauseEntry> = table!(
+    "causes/room.toml",
+    "causes/placement.toml",
+    "causes/volumes.toml",
+    "causes/scale-up.toml",
+    "causes/limits.toml",
+    "causes/admission.toml",
+    "causes/waiting.toml"
+);
+pub static MESSAGE_IDS: Table<CodeEntry> = table!(
+    "message-ids/scale-up.toml",
+    "message-ids/auto-provisioning.toml",
+    "message-ids/machines.toml",
+    "message-ids/features.toml",
+    "message-ids/scale-down.toml"
+);
+pub static CONSTRAINTS: Table<CodeEntry> = table!("constraints.toml");
+
+#[expect(clippy::expect_used, reason = "the text is built in, and the tests read all of it")]
+fn parse<Entry: for<'de> Deserialize<'de>>(text: &str) -> BTreeMap<String, Entry> {
     toml::from_str(text).expect("the built-in catalogue is valid")
+}
+
+/// Every cause has an entry, which a test checks.
+pub fn of_cause(cause: Cause) -> &'static CauseEntry {
+    &CAUSES[if matches!(cause, Cause::Custom(_)) { CUSTOM } else { cause.id() }]
+}
+
+pub fn of_code(code: &str) -> Option<&'static CodeEntry> {
+    let table = if code.contains('.') { &MESSAGE_IDS } else { &CONSTRAINTS };
+    table.get(code)
 }

@@ -1,8 +1,21 @@
 //! What each cause, messageId and constraint means, and its fix. It does no I/O.
 
+mod browse;
+mod compose;
 mod entry;
+mod overrides;
+mod resources;
+mod templates;
+#[cfg(test)]
+mod tests;
+mod variables;
 
 use serde::{Deserialize, Serialize};
+
+pub use browse::Topic;
+pub use overrides::Overrides;
+use templates::Templates;
+use variables::Variables;
 
 use crate::model::{Cause, Finding};
 
@@ -16,6 +29,17 @@ pub enum Actor {
     Nobody,
 }
 
+impl Actor {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::AppTeam => "the app team",
+            Self::PlatformTeam => "the platform team",
+            Self::Google => "Google",
+            Self::Nobody => "nobody",
+        }
+    }
+}
+
 /// Whether waiting helps.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +47,16 @@ pub enum Waiting {
     Helps,
     MayHelp,
     DoesNotHelp,
+}
+
+impl Waiting {
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::Helps => "Waiting helps.",
+            Self::MayHelp => "Waiting may help.",
+            Self::DoesNotHelp => "Waiting will not help.",
+        }
+    }
 }
 
 /// A finding in words.
@@ -43,44 +77,48 @@ pub struct Advice {
     pub owner: Option<String>,
 }
 
-/// The `[catalog]` table of a pipeline file: the user's additions and overrides.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Overrides {}
-
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct CatalogError(String);
 
-pub struct Catalog {}
+pub struct Catalog {
+    templates: Templates,
+    overrides: Overrides,
+}
 
 impl Catalog {
     /// The built-in entries with the user's laid over them. Cheap when there are none.
-    pub fn new(_overrides: &Overrides) -> Result<Self, CatalogError> {
-        Ok(Self {})
+    pub fn new(overrides: &Overrides) -> Result<Self, CatalogError> {
+        let templates = Templates::new().map_err(|error| CatalogError(error.to_string()))?;
+        overrides.check(&templates)?;
+        Ok(Self { templates, overrides: overrides.clone() })
     }
 
+    /// Never fails: where a template does, plainer words take its place.
     pub fn advise(&self, finding: &Finding) -> Advice {
-        Advice {
-            summary: finding.cause.to_string(),
-            waiting: Waiting::MayHelp,
-            outlook: String::new(),
-            fix: finding.cause.to_string(),
-            actor: Actor::AppTeam,
-            confirm: None,
-            runbook: None,
-            owner: None,
-        }
+        let variables = Variables::of(finding);
+        let composed = compose::advice(&self.templates, finding, &variables);
+        let mut advice = composed.unwrap_or_else(|error| {
+            let (cause, error) = (finding.cause.id(), error.kind());
+            tracing::warn!(cause, %error, "a built-in template failed");
+            compose::plain(finding)
+        });
+        self.overrides.apply(&mut advice, finding, &self.templates, &variables);
+        advice
     }
 }
 
 /// The cause of a built-in messageId. For an id whose parameters hold the real reasons, this is the
 /// cause to use when there are none.
 pub fn cause_of_message_id(message_id: &str) -> Option<Cause> {
-    entry::MESSAGE_IDS.get(message_id)?.cause
+    entry::MESSAGE_IDS.get(message_id).map(|entry| entry.cause)
 }
 
 /// Whether the catalogue has an entry for this Warden constraint.
 pub fn knows_constraint(constraint: &str) -> bool {
     entry::CONSTRAINTS.contains_key(constraint)
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

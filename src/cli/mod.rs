@@ -1,5 +1,7 @@
 //! Arguments, printing and exit codes. Each command has a file with its arguments and its `run`.
 
+mod causes;
+
 use std::io;
 use std::process::ExitCode;
 
@@ -14,7 +16,10 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Browse what each cause, messageId and Warden constraint means, and its fix
+    Causes(causes::Arguments),
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -44,7 +49,9 @@ impl Failure {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let outcome: Result<(), Failure> = match Arguments::parse().command {};
+    let outcome: Result<(), Failure> = match Arguments::parse().command {
+        Command::Causes(arguments) => causes::run(&arguments),
+    };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {

@@ -1,0 +1,108 @@
+//! The catalogue for reading: an index, and a page for each id.
+
+use std::sync::Arc;
+
+use super::entry::{self, CONSTRAINTS, CodeEntry, MESSAGE_IDS};
+use super::{Advice, Catalog};
+use crate::model::{Cause, Fact, Family, Finding, Reason};
+
+/// How alike two ids must be for one to be offered for the other, from 0 to 1.
+const LEAST_LIKENESS: f64 = 0.5;
+const MOST_SUGGESTIONS: usize = 5;
+
+/// A cause, messageId or constraint.
+#[derive(Clone, Copy)]
+pub struct Topic {
+    pub id: &'static str,
+    pub section: &'static str,
+    pub meaning: &'static str,
+    pub cause: Cause,
+    code: Option<&'static CodeEntry>,
+}
+
+impl Topic {
+    /// Causes in the order of their families, then messageIds, then constraints.
+    pub fn all() -> Vec<Self> {
+        let causes = Cause::BUILT_IN.iter().map(|&cause| Self {
+            id: cause.id(),
+            section: section_of(cause.family()),
+            meaning: &entry::of_cause(cause).meaning,
+            cause,
+            code: None,
+        });
+        let tables =
+            [("Autoscaler messageIds", &*MESSAGE_IDS), ("Warden constraints", &*CONSTRAINTS)];
+        let codes = tables.into_iter().flat_map(|(section, table)| {
+            table.iter().map(move |(id, entry)| Self {
+                id,
+                section,
+                meaning: &entry.meaning,
+                cause: entry.cause,
+                code: Some(entry),
+            })
+        });
+        causes.chain(codes).collect()
+    }
+
+    pub fn find(id: &str) -> Option<Self> {
+        Self::all().into_iter().find(|topic| topic.id.eq_ignore_ascii_case(id))
+    }
+
+    /// The ids that contain this text, else the one that is spelled most like it.
+    pub fn nearest(text: &str) -> Vec<&'static str> {
+        let text = text.to_lowercase();
+        let ids = Self::all().into_iter().map(|topic| topic.id);
+        let containing: Vec<_> =
+            ids.clone().filter(|id| id.contains(&text)).take(MOST_SUGGESTIONS).collect();
+        if !containing.is_empty() {
+            return containing;
+        }
+        ids.map(|id| (strsim::normalized_damerau_levenshtein(id, &text), id))
+            .filter(|(likeness, _)| *likeness >= LEAST_LIKENESS)
+            .max_by(|one, other| one.0.total_cmp(&other.0))
+            .map_or_else(Vec::new, |(_, id)| vec![id])
+    }
+
+    pub fn is_cause(self) -> bool {
+        self.code.is_none()
+    }
+
+    pub fn parameters(self) -> &'static [String] {
+        self.code.map_or(&[], |entry| &entry.parameters)
+    }
+
+    /// The advice for either mode, with a placeholder for every specific.
+    pub fn advice(self, catalog: &Catalog) -> Advice {
+        catalog.advise(&self.example())
+    }
+
+    pub(super) fn example(self) -> Finding {
+        let mut finding = Finding::new(self.cause, Arc::default());
+        if !self.is_cause() {
+            let mut reason = Reason::new(self.cause, "").with_code(self.id);
+            for name in self.parameters() {
+                reason.facts.add(Fact::Parameter, name.to_uppercase());
+            }
+            finding.reasons.push(reason);
+        }
+        finding
+    }
+}
+
+fn section_of(family: Family) -> &'static str {
+    match family {
+        Family::Room => "Room",
+        Family::Placement => "Placement",
+        Family::Volumes => "Volumes",
+        Family::AutoProvisioning => "Auto-provisioning",
+        Family::FailedScaleUp => "Failed scale-up",
+        Family::Limits => "Limits",
+        Family::Waiting => "Waiting",
+        Family::OurInput => "Missing input",
+        Family::Admission => "Admission",
+        Family::ScaleDown => "Scale-down",
+        Family::Benign => "Benign: counted, never alerted",
+        Family::Context => "Context: never a verdict",
+        Family::Unknown | Family::Custom => "Not recognised",
+    }
+}

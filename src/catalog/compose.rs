@@ -1,0 +1,105 @@
+//! The built-in advice on a finding, from its cause's entry and the entries of its reasons' codes.
+
+use minijinja::Error;
+
+use super::entry::{self, CodeEntry};
+use super::templates::Templates;
+use super::variables::{Variables, decisive, list_reasons};
+use super::{Advice, one_line};
+use crate::model::{Cause, Finding, Reason};
+
+const INFERRED: &str = " (inferred from the cluster's latest failed scale-up)";
+
+/// The reasons behind the verdict that share a code which the catalogue knows.
+struct Coded<'a> {
+    entry: &'static CodeEntry,
+    reasons: Vec<&'a Reason>,
+}
+
+pub fn advice(
+    templates: &Templates,
+    finding: &Finding,
+    variables: &Variables,
+) -> Result<Advice, Error> {
+    let cause = entry::of_cause(finding.cause);
+    let (coded, uncatalogued) = group_by_code(finding);
+
+    let (mut details, mut fixes, mut outlook) = (Vec::new(), Vec::new(), None);
+    for (position, Coded { entry, reasons }) in coded.iter().enumerate() {
+        let variables = variables.for_code(entry, reasons).to_value();
+        let render = |source: &Option<String>| {
+            source.as_ref().map(|source| templates.render(source, &variables)).transpose()
+        };
+        details.extend(render(&entry.detail)?.filter(|detail| !details.contains(detail)));
+        fixes.extend(render(&entry.fix)?.filter(|fix| !fixes.contains(fix)));
+        if position == 0 {
+            outlook = render(&entry.outlook)?;
+        }
+    }
+
+    let mut variables = variables.clone();
+    variables.set("details", details);
+    variables.set("uncatalogued", list_reasons(uncatalogued.iter().copied()));
+    let variables = variables.to_value();
+    let render = |source: &str| templates.render(source, &variables);
+
+    // Each violation must be mended, whereas other reasons are several views of one fault.
+    if fixes.is_empty() || (finding.cause == Cause::WardenDenied && !uncatalogued.is_empty()) {
+        fixes.push(render(&cause.fix)?);
+    }
+    let notes = cause.notes.as_deref().map(render).transpose()?;
+    let confirm = cause.confirm.as_deref().filter(|_| finding.inferred).map(render).transpose()?;
+    let leading = coded.first().map(|coded| coded.entry);
+    Ok(Advice {
+        summary: one_line(&render(&cause.summary)?) + if finding.inferred { INFERRED } else { "" },
+        waiting: leading.and_then(|entry| entry.waiting).unwrap_or(cause.waiting),
+        outlook: one_line(&outlook.map_or_else(|| render(&cause.outlook), Ok)?),
+        fix: merge_fixes(&fixes, notes.as_deref()),
+        actor: leading.and_then(|entry| entry.actor).unwrap_or(cause.actor),
+        confirm,
+        runbook: None,
+        owner: None,
+    })
+}
+
+/// Advice that needs no template.
+pub fn plain(finding: &Finding) -> Advice {
+    let cause = entry::of_cause(finding.cause);
+    Advice {
+        summary: format!("{}: {}", finding.cause, cause.meaning),
+        waiting: cause.waiting,
+        outlook: cause.waiting.in_words().to_owned(),
+        fix: format!("See `stallwatch causes {}`.", finding.cause),
+        actor: cause.actor,
+        confirm: None,
+        runbook: None,
+        owner: None,
+    }
+}
+
+/// Also gives the reasons that are left. An id such as `mig.skipped` only carries another cause's
+/// reason, and then its entry does not apply.
+fn group_by_code(finding: &Finding) -> (Vec<Coded<'_>>, Vec<&Reason>) {
+    let (mut coded, mut left) = (Vec::<Coded>::new(), Vec::new());
+    for reason in decisive(finding) {
+        let entry = reason.code.as_deref().and_then(entry::of_code);
+        let Some(entry) = entry.filter(|entry| entry.cause == finding.cause) else {
+            left.push(reason);
+            continue;
+        };
+        match coded.iter_mut().find(|known| std::ptr::eq(known.entry, entry)) {
+            Some(known) => known.reasons.push(reason),
+            None => coded.push(Coded { entry, reasons: vec![reason] }),
+        }
+    }
+    (coded, left)
+}
+
+/// The first lines make one, so that it says all that there is to do. The rest follow in order.
+fn merge_fixes(fixes: &[String], notes: Option<&str>) -> String {
+    let (first_lines, rests): (Vec<&str>, Vec<&str>) =
+        fixes.iter().map(|fix| fix.split_once('\n').unwrap_or((fix, ""))).unzip();
+    let headline = first_lines.join(" ");
+    let parts = [headline.as_str()].into_iter().chain(rests).chain(notes);
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,189 @@
+//! A finding as the variables that templates read. What is not known is empty, never undefined.
+
+use std::collections::BTreeMap;
+
+use minijinja::Value;
+use minijinja::value::Serde;
+
+use super::entry::CodeEntry;
+use super::resources;
+use crate::model::{Cause, Fact, Facts, Family, Finding, Reason};
+
+/// Log text is cut here, so that no message can swamp a summary.
+const LONGEST_VALUE: usize = 400;
+/// It marks a node that is being removed, and nobody should be told to tolerate it.
+const REMOVAL_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
+
+pub const FACTS: [(&str, Fact); 25] = [
+    ("quota", Fact::Quota),
+    ("quota_limit", Fact::QuotaLimit),
+    ("region", Fact::Region),
+    ("zone", Fact::Zone),
+    ("subnet", Fact::Subnet),
+    ("node_pool", Fact::NodePool),
+    ("group", Fact::Group),
+    ("node", Fact::Node),
+    ("pod", Fact::Pod),
+    ("resource", Fact::Resource),
+    ("taint", Fact::Taint),
+    ("node_selector", Fact::NodeSelector),
+    ("claim", Fact::Claim),
+    ("gate", Fact::Gate),
+    ("provisioning_request", Fact::ProvisioningRequest),
+    ("capacity_quota", Fact::CapacityQuota),
+    ("cluster_limit", Fact::ClusterLimit),
+    ("pool_max", Fact::PoolMax),
+    ("set_by", Fact::SetBy),
+    ("set_at", Fact::SetAt),
+    ("container", Fact::Container),
+    ("requested", Fact::Requested),
+    ("required", Fact::Required),
+    ("principal", Fact::Principal),
+    ("tally", Fact::Tally),
+];
+
+#[derive(Clone)]
+pub struct Variables(BTreeMap<&'static str, Value>);
+
+impl Variables {
+    pub fn of(finding: &Finding) -> Self {
+        let mut variables = Self(BTreeMap::new());
+        variables.set("cause", finding.cause.id());
+        variables.set("inferred", finding.inferred);
+        variables.set("mode", Serde(finding.mode));
+        variables.set("project", text(&finding.cluster.project));
+        variables.set("location", text(&finding.cluster.location));
+        variables.set("cluster", text(&finding.cluster.name));
+        variables.set_workloads(finding);
+        variables.set_facts(finding);
+        variables.set_reasons(finding);
+        variables.0.extend(resources::variables(finding));
+        variables
+    }
+
+    /// The same for one code's entry: its reasons' own facts and parameters come first.
+    pub fn for_code(&self, entry: &'static CodeEntry, reasons: &[&Reason]) -> Self {
+        let mut variables = self.clone();
+        variables.set("own", list_reasons(reasons.iter().copied()));
+        let Some(Reason { facts, .. }) = reasons.first() else { return variables };
+        for (name, fact) in FACTS {
+            if let Some(value) = facts.first(fact) {
+                variables.set(name, text(value));
+            }
+        }
+        let mut parameters = facts.all(Fact::Parameter).map(|value| value.as_str());
+        for (position, name) in entry.parameters.iter().enumerate() {
+            let taken = if position + 1 == entry.parameters.len() { usize::MAX } else { 1 };
+            let value = parameters.by_ref().take(taken).collect::<Vec<_>>().join(", ");
+            if !value.is_empty() || !variables.0.contains_key(name.as_str()) {
+                variables.set(name, text(&value));
+            }
+        }
+        variables
+    }
+
+    pub fn set(&mut self, name: &'static str, value: impl Into<Value>) {
+        self.0.insert(name, value.into());
+    }
+
+    pub fn to_value(&self) -> Value {
+        Value::from_pairs(self.0.clone())
+    }
+
+    fn set_workloads(&mut self, finding: &Finding) {
+        let first = finding.workloads.first();
+        let workload = first.map(|held| (*held.workload).clone()).unwrap_or_default();
+        let others = finding.workloads.len().saturating_sub(1);
+        let named = match (workload.name.is_empty(), others) {
+            (true, 0) => String::new(),
+            (true, _) => format!("{} workloads", others + 1),
+            (false, 0) => workload.to_string(),
+            (false, _) => format!("{workload} and {others} more"),
+        };
+        self.set("workloads", text(&named));
+        self.set("several", others > 0);
+        self.set("namespace", text(&workload.namespace));
+        self.set("kind", text(&workload.kind));
+        self.set("name", text(&workload.name));
+        let labels = first.iter().flat_map(|held| &held.labels);
+        self.set("labels", Value::from_pairs(labels.map(|(key, value)| (&**key, text(value)))));
+    }
+
+    fn set_facts(&mut self, finding: &Finding) {
+        let mut facts = finding.facts.clone();
+        decisive(finding).for_each(|reason| facts.merge(&reason.facts));
+        if facts.first(Fact::Region).is_none() {
+            let place = facts.first(Fact::Zone).unwrap_or(&finding.cluster.location).clone();
+            facts.add(Fact::Region, region_of(&place));
+        }
+        self.0.extend(first_values(&facts));
+        let all = FACTS.map(|(name, fact)| (name, distinct(facts.all(fact).map(|it| &**it))));
+        self.set("all", Value::from_pairs(all));
+    }
+
+    fn set_reasons(&mut self, finding: &Finding) {
+        let reasons = || finding.reasons.iter();
+        self.set("reasons", list_reasons(reasons()));
+        self.set("causes", distinct(reasons().map(|reason| reason.cause.id())));
+        self.set("said", distinct(decisive(finding).map(|reason| &*reason.text)));
+
+        let is_misfit = |reason: &&Reason| {
+            matches!(reason.cause.family(), Family::Room | Family::Placement | Family::Volumes)
+        };
+        self.set("misfits", distinct(reasons().filter(is_misfit).map(|reason| &*reason.text)));
+
+        let tainted = reasons().filter(|reason| {
+            reason.cause == Cause::UntoleratedTaint && !reason.text.contains(REMOVAL_TAINT)
+        });
+        self.set("tainted", tainted.clone().next().is_some());
+        let taints = tainted.flat_map(|reason| reason.facts.all(Fact::Taint));
+        self.set("taints", distinct(taints.map(|taint| &**taint)));
+    }
+}
+
+/// The reasons behind the verdict.
+pub fn decisive(finding: &Finding) -> impl Iterator<Item = &Reason> {
+    finding.reasons.iter().filter(|reason| match finding.cause {
+        Cause::PodTooLarge => reason.cause.family() == Family::Room,
+        // Every violation counts, be its constraint known or not.
+        cause if cause.family() == Family::Admission => true,
+        cause => reason.cause == cause,
+    })
+}
+
+pub fn list_reasons<'a>(reasons: impl Iterator<Item = &'a Reason>) -> Value {
+    let describe = |reason: &Reason| {
+        let own = [
+            ("cause", reason.cause.id().into()),
+            ("count", reason.count.into()),
+            ("code", text(reason.code.as_deref().unwrap_or_default())),
+            ("text", text(&reason.text)),
+        ];
+        Value::from_pairs(first_values(&reason.facts).into_iter().chain(own))
+    };
+    reasons.map(describe).collect()
+}
+
+/// Log text on one line, so that it cannot pass for a line of the fix.
+pub fn text(raw: &str) -> Value {
+    let mut characters = raw.trim().chars().map(|it| if it.is_control() { ' ' } else { it });
+    let mut line: String = characters.by_ref().take(LONGEST_VALUE).collect();
+    if characters.next().is_some() {
+        line.push_str("...");
+    }
+    line.into()
+}
+
+fn first_values(facts: &Facts) -> [(&'static str, Value); FACTS.len()] {
+    FACTS.map(|(name, fact)| (name, text(facts.first(fact).map_or("", |value| value))))
+}
+
+fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Value {
+    let mut seen = foldhash::HashSet::default();
+    values.filter(|value| !value.is_empty() && seen.insert(*value)).map(text).collect()
+}
+
+/// `us-central1` for both `us-central1` and `us-central1-a`.
+fn region_of(location: &str) -> &str {
+    location.match_indices('-').nth(1).and_then(|(end, _)| location.get(..end)).unwrap_or(location)
+}
