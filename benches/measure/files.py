@@ -1,0 +1,81 @@
+"""`replay` against the read limit and DuckDB, on one core and two, and on ten times the log."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+
+from .bench import Bench, Command, Usage, report, timed
+
+DUCKDB_TARGETS = {"filtered": 1.5, "firehose": 3.0}
+
+
+def median(runs: Iterable[Usage]) -> Usage:
+    ordered = sorted(runs, key=lambda run: run.seconds)
+    return ordered[len(ordered) // 2]
+
+
+def describe(run: Usage) -> str:
+    return f"{run.seconds:.3f} s, {run.cpu_seconds:.2f} s CPU, {run.peak_mebibytes:.0f} MiB"
+
+
+def duckdb_command(bench: Bench) -> Command | None:
+    if not bench.duckdb_peer.exists():
+        print(f"no {bench.duckdb_peer}: DuckDB is left out (see --duckdb-peer)", file=sys.stderr)
+        return None
+    environment = bench.folder / "duckdb"
+    if not any(environment.glob("lib/*/site-packages/duckdb")):
+        subprocess.check_call([sys.executable, "-m", "venv", environment])
+        subprocess.check_call([environment / "bin/pip", "install", "--quiet", "duckdb"])
+    return [environment / "bin/python", bench.duckdb_peer]
+
+
+def replay(bench: Bench) -> None:
+    duckdb = duckdb_command(bench)
+    for mix, target in DUCKDB_TARGETS.items():
+        log = bench.log(mix)
+        limits, replays, peers = [], [], []
+        # In turns, so that a busy moment slows all alike. The first turn warms the page cache.
+        for _ in range(1 + bench.rounds):
+            limits.append(timed([bench.yardsticks, "read", log.path]))
+            replays.append(bench.replay(log))
+            if duckdb:
+                # It prints the time of its query, which leaves out the start of Python.
+                peer = timed([*duckdb, log.path])
+                peers.append(replace(peer, seconds=float(peer.output)))
+
+        limit, ours = median(limits[1:]), median(replays[1:])
+        print(f"{mix}: {log}; exactly those fired")
+        report("reading and finding line ends", f"{limit.seconds:.3f} s")
+        report("replay", describe(ours))
+        report("entries per CPU second", f"{log.entries / ours.cpu_seconds:,.0f}")
+        report("replay's time over the limit's", f"{ours.seconds / limit.seconds:.2f}")
+        if peers:
+            peer = median(peers[1:])
+            ratio = peer.seconds / ours.seconds
+            report("DuckDB", f"{peer.seconds:.3f} s")
+            report("replay's speed over DuckDB's", f"{ratio:.2f}", f"{target}", met=ratio >= target)
+
+
+def cores(bench: Bench) -> None:
+    for mix in DUCKDB_TARGETS:
+        log = bench.log(mix)
+        turns = [(bench.replay(log, 1), bench.replay(log, 2)) for _ in range(1 + bench.rounds)]
+        one, two = (median(runs) for runs in zip(*turns[1:], strict=True))
+        ratio = one.seconds / two.seconds
+        print(f"{mix}: {log}")
+        report("replay on one core", describe(one))
+        report("replay on two cores", describe(two))
+        report("two cores over one", f"{ratio:.2f}", "1.6", met=ratio >= 1.6)
+
+
+def scale(bench: Bench) -> None:
+    small, large = bench.log("filtered"), bench.log("filtered", times=10)
+    turns = [(bench.replay(small), bench.replay(large)) for _ in range(1 + bench.rounds)]
+    once, tenfold = (median(runs) for runs in zip(*turns[1:], strict=True))
+    ratio, peak = tenfold.seconds / once.seconds, max(run.peak_mebibytes for _, run in turns)
+    print(f"ten times filtered: {large}")
+    report("replay of the log", describe(once))
+    report("replay of ten times the log", describe(tenfold))
+    report("ratio of the times", f"{ratio:.1f}", "12", met=ratio <= 12)
+    report("peak memory", f"{peak:.0f} MiB", "256", met=peak < 256)

@@ -1,0 +1,93 @@
+//! The programs that `benches/run` measures stallwatch against, and feeds it with.
+//!
+//! ```text
+//! read FILE                     find every line end, on two threads: the limit for any reader
+//! produce BROKERS TOPIC         make the topic, and send it the lines of standard input
+//! consume BROKERS TOPIC COUNT   fetch that many records and throw them away
+//! ```
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, BufRead};
+use std::os::unix::fs::FileExt;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+
+const READ_BYTES: usize = 256 << 10;
+const PARTITIONS: i32 = 4;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+fn main() -> Outcome {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["read", path] => read(&File::open(path)?),
+        ["produce", brokers, topic] => produce(brokers, topic),
+        ["consume", brokers, topic, count] => consume(brokers, topic, count.parse()?),
+        _ => {
+            eprintln!("This is a part of benches/run.");
+            Ok(())
+        }
+    }
+}
+
+fn read(file: &File) -> Outcome {
+    let length = file.metadata()?.len();
+    let count_lines = |first_offset: usize| -> io::Result<usize> {
+        let (mut buffer, mut lines) = (vec![0; READ_BYTES], 0);
+        for offset in (first_offset as u64..length).step_by(2 * READ_BYTES) {
+            let size = file.read_at(&mut buffer, offset)?;
+            lines += memchr::memchr_iter(b'\n', &buffer[..size]).count();
+        }
+        Ok(lines)
+    };
+    std::thread::scope(|scope| {
+        let other = scope.spawn(|| count_lines(READ_BYTES));
+        println!("{}", count_lines(0)? + other.join().map_err(|_| "a thread failed")??);
+        Ok(())
+    })
+}
+
+fn client(brokers: &str) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", brokers);
+    config
+}
+
+fn produce(brokers: &str, topic: &str) -> Outcome {
+    let admin: AdminClient<_> = client(brokers).create()?;
+    let new_topic = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(1));
+    futures::executor::block_on(admin.create_topics([&new_topic], &AdminOptions::new()))?;
+
+    let producer: BaseProducer = client(brokers).create()?;
+    for line in io::stdin().lock().split(b'\n') {
+        while producer.in_flight_count() > 50_000 {
+            producer.poll(Duration::from_millis(5));
+        }
+        producer
+            .send(BaseRecord::<(), _>::to(topic).payload(&line?))
+            .map_err(|(error, _)| error)?;
+        producer.poll(Duration::ZERO);
+    }
+    Ok(producer.flush(PATIENCE)?)
+}
+
+fn consume(brokers: &str, topic: &str, count: u64) -> Outcome {
+    let consumer: BaseConsumer = client(brokers)
+        .set("group.id", format!("bare-{}", std::process::id()))
+        .set("auto.offset.reset", "earliest")
+        .set("enable.auto.commit", "false")
+        // The default waits a second whenever the queue is full.
+        .set("fetch.queue.backoff.ms", "10")
+        .create()?;
+    consumer.subscribe(&[topic])?;
+    for _ in 0..count {
+        consumer.poll(PATIENCE).ok_or("the topic has too few records")??;
+    }
+    Ok(())
+}
