@@ -119,13 +119,20 @@ causes! {
     Unknown = "unknown" in Unknown,
 }
 
+static CUSTOM_IDS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
+
 impl Cause {
+    /// The cause with this id, if it is built in or has been named. It keeps nothing.
+    pub fn known(id: &str) -> Option<Self> {
+        let custom = || CUSTOM_IDS.lock().unwrap_or_else(PoisonError::into_inner).get(id).copied();
+        Self::built_in(id).or_else(|| custom().map(Self::Custom))
+    }
+
     /// The built-in cause with this id, else a custom one.
     ///
     /// A custom id is kept for the life of the process, so it must come from configuration or
     /// stored state and never from a log.
     pub fn named(id: &str) -> Self {
-        static CUSTOM_IDS: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
         Self::built_in(id).unwrap_or_else(|| {
             let mut known = CUSTOM_IDS.lock().unwrap_or_else(PoisonError::into_inner);
             let kept = known.get(id).copied().unwrap_or_else(|| id.to_owned().leak());

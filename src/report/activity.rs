@@ -17,10 +17,13 @@ pub struct Activity {
     pub(super) pending: Slots<(Cluster, Cause)>,
     /// Pods that got a node, by the seconds that they waited.
     pub(super) scheduled: Slots<(Cluster, u64)>,
-    /// Finished scale-ups, by the cause of their failure.
-    pub(super) outcomes: Slots<(Cluster, Option<Cause>)>,
+    /// Finished scale-ups, by whether they failed.
+    pub(super) outcomes: Slots<(Cluster, bool)>,
     pub(super) scale_ups: BTreeSet<ScaleUp>,
     pub(super) changes: BTreeSet<Change>,
+    /// The first and last times that the log speaks of.
+    pub(super) earliest: Option<Time>,
+    pub(super) latest: Option<Time>,
 }
 
 /// Sorts in the order of being forgotten: successes before failures, and old before new.
@@ -44,6 +47,7 @@ pub(super) struct Change {
 impl Activity {
     pub fn observe(&mut self, observations: &[Observation]) {
         for observation in observations {
+            self.cover(observation.time());
             self.observe_one(observation);
         }
         self.trim_lists();
@@ -60,7 +64,7 @@ impl Activity {
                 self.scheduled.add(time.seconds(), key, 1);
             }
             &Observation::ScaleUpEnded { ref cluster, ref groups, began, ended, failure } => {
-                self.outcomes.add(ended.seconds(), (Arc::clone(cluster), failure), 1);
+                self.outcomes.add(ended.seconds(), (Arc::clone(cluster), failure.is_some()), 1);
                 let (cluster, groups) = (Arc::clone(cluster), Arc::clone(groups));
                 let has_failed = failure.is_some();
                 self.scale_ups.insert(ScaleUp {
@@ -89,6 +93,18 @@ impl Activity {
         self.scale_ups.extend(other.scale_ups);
         self.changes.extend(other.changes);
         self.trim_lists();
+        self.cover(other.earliest);
+        self.cover(other.latest);
+    }
+
+    fn cover(&mut self, time: Option<Time>) {
+        self.earliest = self.earliest.into_iter().chain(time).min();
+        self.latest = self.latest.max(time);
+    }
+
+    /// The finest that all its sums can be told apart, in seconds.
+    pub(super) fn slot_width(&self) -> i64 {
+        self.pending.width().max(self.scheduled.width()).max(self.outcomes.width())
     }
 
     /// Lets a service that runs for months keep its recent days in detail.

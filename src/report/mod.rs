@@ -1,6 +1,21 @@
 //! Incidents and activity as people read them. It does not know how verdicts are reached.
+//!
+//! The replay report, its Markdown and the live page are all drawn from one `Overview`.
 
 mod activity;
+mod axis;
+mod figures;
+mod html;
+mod incident;
+mod markdown;
+mod openmetrics;
+mod overview;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 pub use activity::Activity;
+pub use html::{Live, RenderError, incident_page, live_page, missing_incident_page, report_page};
+pub use markdown::write_markdown;
+pub use openmetrics::History;
+pub use overview::Overview;

@@ -8,6 +8,12 @@ pub struct Label {
     pub is_unbounded: bool,
 }
 
+impl Label {
+    pub fn prometheus_name(self) -> String {
+        self.key.replace('.', "_")
+    }
+}
+
 const fn from_logs(key: &'static str) -> Label {
     Label { key, is_unbounded: true }
 }
@@ -18,13 +24,13 @@ const fn bounded(key: &'static str) -> Label {
 
 // Managed Service for Prometheus and most Kubernetes scrape configurations put their own
 // `location`, `cluster` and `namespace` on every series, so ours have other names.
-pub const PROJECT: Label = from_logs("cloud.account.id");
-pub const LOCATION: Label = from_logs("gke.location");
-pub const CLUSTER: Label = from_logs("k8s.cluster.name");
-pub const NAMESPACE: Label = from_logs("k8s.namespace.name");
-pub const WORKLOAD_KIND: Label = from_logs("workload.kind");
-pub const WORKLOAD: Label = from_logs("workload.name");
-pub const CAUSE: Label = bounded("cause");
+const PROJECT: Label = from_logs("cloud.account.id");
+const LOCATION: Label = from_logs("gke.location");
+const CLUSTER: Label = from_logs("k8s.cluster.name");
+const NAMESPACE: Label = from_logs("k8s.namespace.name");
+const WORKLOAD_KIND: Label = from_logs("workload.kind");
+const WORKLOAD: Label = from_logs("workload.name");
+const CAUSE: Label = bounded("cause");
 const CONSTRAINT: Label = from_logs("constraint");
 const DRY_RUN: Label = bounded("dry_run");
 const KIND: Label = bounded("kind");
@@ -32,6 +38,8 @@ const OUTCOME: Label = bounded("outcome");
 const QUEUE: Label = bounded("queue");
 const SEVERITY: Label = bounded("severity");
 const SINK: Label = bounded("sink");
+pub const BY_WORKLOAD: [Label; 7] =
+    [PROJECT, LOCATION, CLUSTER, NAMESPACE, WORKLOAD_KIND, WORKLOAD, CAUSE];
 
 #[derive(Debug, Clone, Copy)]
 pub enum Kind {
@@ -39,6 +47,16 @@ pub enum Kind {
     Gauge,
     /// With the upper bounds of its buckets.
     Histogram(&'static [f64]),
+}
+
+impl Kind {
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Counter => "counter",
+            Self::Gauge => "gauge",
+            Self::Histogram(_) => "histogram",
+        }
+    }
 }
 
 const CLUSTER_DELAY: Kind =
@@ -54,6 +72,15 @@ pub struct Definition {
     /// Values are given in this order.
     pub labels: &'static [Label],
     pub help: &'static str,
+}
+
+impl Definition {
+    /// What the SDK's exporter, and Prometheus's own OTLP receiver, make of the name.
+    pub fn prometheus_name(&self) -> String {
+        let unit = if self.unit == "s" { "_seconds" } else { "" };
+        let total = if matches!(self.kind, Kind::Counter) { "_total" } else { "" };
+        format!("{}{unit}{total}", self.name.replace('.', "_"))
+    }
 }
 
 macro_rules! metrics {
@@ -81,8 +108,7 @@ metrics! {
     Signals = "stallwatch.signals", Kind::Counter, "{signal}",
         [PROJECT, LOCATION, CLUSTER, NAMESPACE, CAUSE],
         "Signals that gave this cause. A signal with several causes counts once for each.";
-    RecentSignals = "stallwatch.recent_signals", Kind::Gauge, "{signal}",
-        [PROJECT, LOCATION, CLUSTER, NAMESPACE, WORKLOAD_KIND, WORKLOAD, CAUSE],
+    RecentSignals = "stallwatch.recent_signals", Kind::Gauge, "{signal}", BY_WORKLOAD,
         "Signals in the last five one-minute windows of log time.";
     PendingPods = "stallwatch.pending_pods", Kind::Gauge, "{pod}",
         [PROJECT, LOCATION, CLUSTER, NAMESPACE, CAUSE],

@@ -184,17 +184,11 @@ fn the_manual_lists_every_metric_as_it_is_served() {
     let scrape = measure_everything().exposition().unwrap();
     let mut table = String::from("|Metric|Type|Labels|Meaning|\n|-|-|-|-|\n");
     for metric in Metric::ALL {
-        let Definition { name, kind, unit, labels, help } = metric.definition();
-        let (kind, suffix) = match kind {
-            Kind::Counter => ("counter", "_total"),
-            Kind::Gauge => ("gauge", ""),
-            Kind::Histogram(_) => ("histogram", ""),
-        };
-        let unit = if *unit == "s" { "_seconds" } else { "" };
-        let name = format!("{}{unit}{suffix}", name.replace('.', "_"));
+        let definition @ Definition { labels, help, .. } = metric.definition();
+        let (name, kind) = (definition.prometheus_name(), definition.kind.id());
         assert!(scrape.contains(&format!("# TYPE {name} {kind}\n")), "{name} is not served");
-        let labels: Vec<_> = labels.iter().map(|it| it.key.replace('.', "_")).collect();
-        let labels: Vec<_> = labels.iter().map(|label| format!("`{label}`")).collect();
+        let labels: Vec<_> =
+            labels.iter().map(|label| format!("`{}`", label.prometheus_name())).collect();
         let cluster = "`cloud_account_id`, `gke_location`, `k8s_cluster_name`";
         let labels = labels.join(", ").replace(cluster, "*cluster*");
         table.push_str(&format!("|`{name}`|{kind}|{labels}|{help}|\n"));

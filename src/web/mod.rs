@@ -1,14 +1,19 @@
 //! Health, metrics and status over HTTP. It does not know how verdicts are reached.
 
+mod api;
 mod auth;
+mod pages;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
+use axum::extract::rejection::QueryRejection;
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
@@ -57,18 +62,37 @@ pub async fn start(
         tracing::warn!("anyone who reaches {address} can read the incidents: set [web] token");
     }
 
+    tokio::spawn(stop.clone().run_until_cancelled_owned(pages::forget_old_activity(view.clone())));
     let server = axum::serve(listener, router(view, token.as_deref()));
     tokio::spawn(server.with_graceful_shutdown(stop.cancelled_owned()).into_future());
     Ok(address)
 }
 
 fn router(view: View, token: Option<&str>) -> Router {
-    let mut router = Router::new().route("/metrics", get(metrics));
+    let mut router = Router::new()
+        .route("/", get(pages::overview))
+        .route("/incidents/{id}", get(pages::incident))
+        .route("/api/v1/incidents", get(api::incidents))
+        .route("/api/v1/incidents/{id}", get(api::incident))
+        .route("/api/v1/windows", get(api::windows))
+        .route("/metrics", get(metrics))
+        .fallback(async || Refusal::not_found("there is no such route"))
+        .layer(middleware::map_response(keep_private));
     if let Some(token) = token {
         router =
             router.layer(middleware::from_fn_with_state(TokenDigest::of(token), auth::require));
     }
     router.route("/livez", get("ok\n")).route("/readyz", get(readiness)).with_state(view)
+}
+
+/// Incidents name people, and change by the minute.
+async fn keep_private(response: Response) -> impl IntoResponse {
+    let headers = [
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (REFERRER_POLICY, "no-referrer"),
+    ];
+    (headers, response)
 }
 
 async fn readiness(State(view): State<View>) -> (StatusCode, &'static str) {
@@ -91,8 +115,22 @@ struct Refusal {
 }
 
 impl Refusal {
+    fn bad_request(error: impl ToString) -> Self {
+        Self { status: StatusCode::BAD_REQUEST, message: error.to_string() }
+    }
+
+    fn not_found(error: impl ToString) -> Self {
+        Self { status: StatusCode::NOT_FOUND, message: error.to_string() }
+    }
+
     fn unavailable(error: impl ToString) -> Self {
         Self { status: StatusCode::SERVICE_UNAVAILABLE, message: error.to_string() }
+    }
+}
+
+impl From<QueryRejection> for Refusal {
+    fn from(rejection: QueryRejection) -> Self {
+        Self::bad_request(rejection.body_text())
     }
 }
 

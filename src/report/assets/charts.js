@@ -1,0 +1,160 @@
+// Draws the figures of the fleet, or of one cluster. Text reaches the page only as text nodes.
+"use strict";
+
+const COLOURED_CAUSES = 6;
+const byId = (id) => document.getElementById(id);
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const format = (number) => number.toLocaleString("en-US", { maximumFractionDigits: number < 10 ? 1 : 0 });
+const clock = (second) => new Date(second * 1000).toISOString().slice(5, 16).replace("T", " ");
+
+function element(tag, attributes, ...children) {
+  const node = ["svg", "path", "rect", "title"].includes(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+
+const emptyNote = (text) => element("p", { class: "empty" }, text);
+
+// The fleet's ranking gives the colours, so that a cause keeps its own in every cluster.
+function colourOf({ cause, is_benign }, fleet) {
+  if (is_benign) return "var(--benign)";
+  const rank = fleet.pending.filter((other) => !other.is_benign).findIndex((other) => other.cause === cause);
+  return rank < COLOURED_CAUSES ? `var(--cause-${rank})` : "var(--other)";
+}
+
+// Each column's edges, in seconds from the start of the axis.
+function columnsOf({ from, to, step }) {
+  const edges = (_, index) => ({ left: index * step, right: Math.min((index + 1) * step, to - from) });
+  return Array.from({ length: Math.ceil((to - from) / step) }, edges);
+}
+
+// A chart 100 units tall, with a tooltip for each column that `describe` has lines for.
+function plot(axis, label, shapes, describe) {
+  const tooltips = columnsOf(axis).flatMap(({ left, right }, index) => {
+    const lines = describe(index);
+    const title = [`${clock(axis.from + left)} to ${clock(axis.from + right)}`, ...lines].join("\n");
+    const box = { class: "hover", x: left, width: right - left, height: 100 };
+    return lines.length ? [element("rect", box, element("title", {}, title))] : [];
+  });
+  const frame = { viewBox: `0 0 ${axis.to - axis.from} 100`, preserveAspectRatio: "none" };
+  return element("svg", { ...frame, role: "img", "aria-label": label }, ...shapes, ...tooltips);
+}
+
+// A round number, at least `peak`, whose half is round too.
+function ceiling(peak) {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(peak, 1)));
+  return [2, 4, 6, 8, 10].map((multiple) => multiple * unit).find((top) => top >= peak);
+}
+
+// One layer for each colour, bottom first: causes that share a colour are added up.
+function layersOf({ axis, fleet }, figures) {
+  const columns = columnsOf(axis);
+  const layers = new Map();
+  for (const pending of [...figures.pending].sort((a, b) => a.is_benign - b.is_benign)) {
+    const colour = colourOf(pending, fleet);
+    const shared = layers.get(colour);
+    const name = pending.is_benign ? "normal waiting" : shared ? "other causes" : pending.cause;
+    const mean = ({ left, right }, index) => pending.columns[index] / (right - left) + (shared?.pods[index] ?? 0);
+    layers.set(colour, { colour, name, pods: columns.map(mean) });
+  }
+  return [...layers.values()];
+}
+
+function drawPending(data, figures) {
+  const layers = layersOf(data, figures);
+  const key = ({ colour, name }) => element("li", {}, element("i", { style: `background:${colour}` }), name);
+  byId("legend").replaceChildren(...layers.map(key));
+  if (!layers.length) return byId("pending").replaceChildren(emptyNote("No pod was seen pending."));
+
+  const columns = columnsOf(data.axis);
+  const stacked = (count) => columns.map((_, index) => sum(layers.slice(0, count).map(({ pods }) => pods[index])));
+  const top = ceiling(Math.max(...stacked(layers.length)));
+  const areas = layers.map(({ colour }, index) => {
+    const steps = stacked(index + 1).map((pods, column) => `V${100 - (pods / top) * 100}H${columns[column].right}`);
+    return element("path", { d: `M0 100${steps.join("")}V100Z`, style: `fill:${colour}` });
+  });
+  const levels = [0, 0.5, 1].map((share) =>
+    element("div", { class: "level", style: `top:${100 - share * 100}%` }, element("span", {}, format(top * share))));
+  const describe = (index) =>
+    layers.filter(({ pods }) => pods[index] > 0).map(({ name, pods }) => `${name}: ${format(pods[index])}`);
+  byId("pending").replaceChildren(...levels, plot(data.axis, "Pending pods by cause", areas.reverse(), describe));
+}
+
+function drawOutcomes({ axis }, { succeeded, failed }) {
+  const totals = succeeded.map((count, index) => count + failed[index]);
+  const top = Math.max(1, ...totals);
+  const bars = columnsOf(axis).flatMap(({ left, right }, index) => {
+    if (!totals[index]) return [];
+    const width = Math.min((right - left) * 0.8, (axis.to - axis.from) / 90);
+    const bar = (outcome, height) =>
+      element("rect", { class: outcome, x: (left + right - width) / 2, width, y: 100 - height, height });
+    // One failure among many successes must still be seen.
+    const height = (count) => (count ? Math.max(20, (count / top) * 100) : 0);
+    return [bar("succeeded", height(totals[index])), bar("failed", height(failed[index]))];
+  });
+  const describe = (index) => (totals[index] ? [`${succeeded[index]} succeeded, ${failed[index]} failed`] : []);
+  byId("outcomes").replaceChildren(plot(axis, "Scale-ups by outcome", bars, describe));
+}
+
+const numberCell = (text) => element("td", { class: "number" }, text);
+
+function table(headings, rows) {
+  const heading = (text, index) => element("th", { class: index ? "number" : "" }, text);
+  const body = element("tbody", {}, ...rows.map((cells) => element("tr", {}, ...cells)));
+  return element("table", {}, element("thead", {}, element("tr", {}, ...headings.map(heading))), body);
+}
+
+function drawLost({ fleet }, figures) {
+  const lost = figures.pending.filter((pending) => !pending.is_benign);
+  const rows = lost.map((pending) => {
+    const style = `width:${(pending.pod_seconds / lost[0].pod_seconds) * 100}%;background:${colourOf(pending, fleet)}`;
+    return [
+      element("td", {}, element("code", {}, pending.cause)),
+      element("td", { class: "share" }, element("i", { style })),
+      numberCell(format(pending.pod_seconds / 60)),
+    ];
+  });
+  byId("lost").replaceChildren(rows.length ? table(["Cause", "", "Pod-minutes"], rows) : emptyNote("No time was lost."));
+}
+
+function drawWaits({ fleet, clusters }, chosen) {
+  const slowest = Object.entries(clusters)
+    .filter(([place, figures]) => figures.time_to_schedule && (!chosen || place === chosen))
+    .sort(([, a], [, b]) => b.time_to_schedule.p90_seconds - a.time_to_schedule.p90_seconds);
+  if (slowest.length > 1) slowest.unshift(["All clusters", fleet]);
+  const rows = slowest.map(([place, { time_to_schedule: { pods, p50, p90, p99, max } }]) => [
+    element("td", { title: place }, place.split("/").pop()),
+    ...[format(pods), p50, p90, p99, max].map(numberCell),
+  ]);
+  const headings = ["Cluster", "Pods", "p50", "p90", "p99", "Max"];
+  byId("waits").replaceChildren(rows.length ? table(headings, rows) : emptyNote("No waiting pod was seen to get a node."));
+}
+
+function drawTiles(figures, incidents) {
+  const tile = (title, value, remark, isAlarming) =>
+    element("div", { class: isAlarming ? "tile alarming" : "tile" }, title, element("b", {}, value), remark);
+  const minutes = (isBenign) =>
+    format(sum(figures.pending.filter((it) => it.is_benign === isBenign).map((it) => it.pod_seconds)) / 60);
+  const firing = incidents.filter(({ dataset }) => dataset.stage === "firing");
+  const critical = firing.filter(({ dataset }) => dataset.severity === "critical").length;
+  const [failed, succeeded, waits] = [sum(figures.failed), sum(figures.succeeded), figures.time_to_schedule];
+  const firingTitle = document.querySelector("[data-live]") ? "Firing now" : "Firing when the log ends";
+  byId("tiles").replaceChildren(
+    tile(firingTitle, format(firing.length), `${format(critical)} critical`, critical > 0),
+    tile("Pod-minutes lost", minutes(false), `besides ${minutes(true)} of normal waiting`),
+    tile("Median time to schedule", waits?.p50 ?? "–", waits ? `p90 ${waits.p90}, p99 ${waits.p99}` : "no waiting pod got a node"),
+    tile("Failed scale-ups", format(failed), `of ${format(failed + succeeded)}`),
+  );
+}
+
+function drawFigures(data, cluster, incidents) {
+  const figures = cluster ? data.clusters[cluster] : data.fleet;
+  drawTiles(figures, incidents);
+  drawPending(data, figures);
+  drawOutcomes(data, figures);
+  drawLost(data, figures);
+  drawWaits(data, cluster);
+}

@@ -1,0 +1,126 @@
+//! One incident, in the words and pieces that the pages and the Markdown show.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::axis::date_and_time;
+use crate::model::{ClusterRef, Resolution, Severity, Span, Time};
+use crate::wire::IncidentJson;
+
+/// Most pressing first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Firing,
+    /// Its hold had not passed when the log ended.
+    Pending,
+    Resolved,
+}
+
+#[derive(Debug, Serialize)]
+pub struct IncidentView<'a> {
+    #[serde(flatten)]
+    pub incident: &'a IncidentJson,
+    /// What is held up, in a few words.
+    pub title: String,
+    /// `project/location/cluster`.
+    pub place: String,
+    pub stage: Stage,
+    /// How it stands, or how it ended.
+    pub outcome: &'static str,
+    pub duration: String,
+    pub started: String,
+    pub fired: Option<String>,
+    pub ended: Option<String>,
+    pub acts: &'static str,
+    pub steps: Vec<Block>,
+}
+
+/// A paragraph of a fix, or the commands or manifest lines that follow it.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Block {
+    pub is_code: bool,
+    pub text: String,
+}
+
+impl<'a> IncidentView<'a> {
+    /// `now` ends an incident that is still open.
+    pub fn new(incident: &'a IncidentJson, now: Time) -> Self {
+        let stage = stage(incident);
+        Self {
+            incident,
+            title: title(incident),
+            place: cluster_of(incident).to_string(),
+            stage,
+            outcome: outcome(stage, incident.resolution),
+            duration: whole_seconds(incident.started_at, incident.resolved_at.unwrap_or(now)),
+            started: date_and_time(incident.started_at),
+            fired: incident.fired_at.map(date_and_time),
+            ended: incident.resolved_at.map(date_and_time),
+            acts: incident.actor.in_words(),
+            steps: blocks(&incident.fix),
+        }
+    }
+}
+
+pub fn whole_seconds(from: Time, to: Time) -> String {
+    Span(std::time::Duration::from_secs(to.since(from).as_secs())).to_string()
+}
+
+pub fn cluster_of(incident: &IncidentJson) -> ClusterRef {
+    let IncidentJson { project, location, cluster, .. } = incident;
+    ClusterRef { project: project.clone(), location: location.clone(), name: cluster.clone() }
+}
+
+pub fn stage(incident: &IncidentJson) -> Stage {
+    match (incident.fired_at, incident.resolved_at) {
+        (_, Some(_)) => Stage::Resolved,
+        (Some(_), None) => Stage::Firing,
+        (None, None) => Stage::Pending,
+    }
+}
+
+/// Sorts the most pressing first.
+pub fn urgency(incident: &IncidentJson) -> (Stage, Reverse<Severity>) {
+    (stage(incident), Reverse(incident.severity))
+}
+
+fn outcome(stage: Stage, resolution: Option<Resolution>) -> &'static str {
+    match (stage, resolution) {
+        (Stage::Firing, _) => "firing",
+        (Stage::Pending, _) => "not yet fired",
+        (_, Some(Resolution::WentSilent)) => "went silent",
+        (_, Some(resolution)) => resolution.id(),
+        (_, None) => "resolved",
+    }
+}
+
+fn title(incident: &IncidentJson) -> String {
+    let Some((first, others)) = incident.workloads.split_first() else {
+        let subject: Vec<&str> = incident.subject.values().map(|value| value.as_str()).collect();
+        return match (subject.is_empty(), incident.cluster.is_empty()) {
+            (false, _) => subject.join(", "),
+            (true, false) => "The whole cluster".to_owned(),
+            (true, true) => "The whole project".to_owned(),
+        };
+    };
+    let name = match first.namespace.as_str() {
+        "" => first.name.to_string(),
+        namespace => format!("{namespace}/{}", first.name),
+    };
+    if others.is_empty() { name } else { format!("{name} and {} more", others.len()) }
+}
+
+/// The catalogue indents what is to be typed or pasted.
+fn blocks(fix: &str) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::new();
+    for line in fix.lines().filter(|line| !line.trim().is_empty()) {
+        match (line.strip_prefix("  "), blocks.last_mut()) {
+            (Some(code), Some(last)) if last.is_code => last.text.extend(["\n", code]),
+            (Some(code), _) => blocks.push(Block { is_code: true, text: code.to_owned() }),
+            (None, _) => blocks.push(Block { is_code: false, text: line.to_owned() }),
+        }
+    }
+    blocks
+}

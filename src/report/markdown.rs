@@ -1,0 +1,150 @@
+//! A replay as Markdown, to paste into a postmortem.
+
+use std::io::{self, Write};
+
+use super::incident::IncidentView;
+use super::overview::{Overview, many};
+use crate::wire::printable;
+
+/// Rows of the tables that only give background.
+const MOST_ROWS: usize = 50;
+
+pub fn write_markdown(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "## {}", overview.headline())?;
+    if !overview.from.is_empty() {
+        writeln!(out, "\nFrom {} to {}. All times are UTC.", overview.from, overview.to)?;
+    }
+    for note in &overview.notes {
+        writeln!(out, "\n> {}", text(note))?;
+    }
+    let mut incidents: Vec<_> = overview.incidents().collect();
+    incidents.sort_by_key(|view| (view.incident.started_at, &view.incident.id));
+    let rows = incidents.iter().zip(1..).map(|(view, number)| {
+        let incident = view.incident;
+        let (cluster, title) = (text(&view.place), text(&view.title));
+        let (started, lasted, severity) = (&view.started, &view.duration, incident.severity.id());
+        let (cause, outcome) = (incident.cause, view.outcome);
+        format!("{number}|{started}|{lasted}|{cluster}|{title}|`{cause}`|{severity}|{outcome}")
+    });
+    let header = "#|Started|Lasted|Cluster|Held up|Cause|Severity|Outcome";
+    write_table(out, "Timeline", header, rows.collect())?;
+    write_background(overview, out)?;
+    for (view, number) in incidents.iter().zip(1..) {
+        write_incident(view, number, out)?;
+    }
+    Ok(())
+}
+
+fn write_background(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
+    let changes = overview
+        .changes
+        .iter()
+        .map(|change| format!("{}|{}|{}", change.time, text(&change.cluster), text(&change.text)));
+    write_table(out, "Changes", "Time|Cluster|Change", latest(changes.collect()))?;
+
+    let failures = overview.scale_ups.iter().filter_map(|scale_up| {
+        let (cluster, groups) = (text(&scale_up.cluster), text(&scale_up.groups));
+        Some(format!("{}|{cluster}|{groups}|`{}`", scale_up.ended, scale_up.failure?))
+    });
+    write_table(out, "Failed scale-ups", "Time|Cluster|Pool|Cause", latest(failures.collect()))?;
+
+    let waiting = overview.fleet.pending.iter().map(|pending| {
+        let remark = if pending.is_benign { " (normal)" } else { "" };
+        format!("`{}`{remark}|{:.1}", pending.cause, pending.pod_seconds as f64 / 60.)
+    });
+    write_table(out, "Time spent pending", "Cause|Pod-minutes", waiting.collect())?;
+
+    let waits = (overview.fleet.time_to_schedule.iter())
+        .map(|wait| format!("{}|{}|{}|{}|{}", wait.pods, wait.p50, wait.p90, wait.p99, wait.max));
+    write_table(out, "Time to schedule", "Pods|p50|p90|p99|Max", waits.collect())
+}
+
+fn latest(mut rows: Vec<String>) -> Vec<String> {
+    let earlier = rows.len().saturating_sub(MOST_ROWS);
+    if earlier > 0 {
+        rows.splice(..earlier, [format!("({} left out)", many(earlier, "earlier row"))]);
+    }
+    rows
+}
+
+fn write_table(out: &mut dyn Write, title: &str, head: &str, rows: Vec<String>) -> io::Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n### {title}\n\n|{head}|\n|{}", "---|".repeat(head.split('|').count()))?;
+    rows.iter().try_for_each(|row| writeln!(out, "|{row}|"))
+}
+
+fn write_incident(view: &IncidentView, number: u64, out: &mut dyn Write) -> io::Result<()> {
+    let incident = view.incident;
+    writeln!(out, "\n### {number}. `{}`: {}", incident.cause, text(&view.title))?;
+    writeln!(out, "\n**What happened:** {}\n", text(&incident.summary))?;
+    write!(out, "- **When:** started {}", view.started)?;
+    if let Some(fired) = &view.fired {
+        write!(out, ", fired {fired}")?;
+    }
+    match &view.ended {
+        Some(ended) => writeln!(out, ", ended {ended} ({})", view.outcome)?,
+        None => writeln!(out, ", open when the log ends")?,
+    }
+    writeln!(out, "- **Cluster:** {}", text(&view.place))?;
+    let workloads = incident.workloads.iter().map(|workload| {
+        let name = text(&format!("{} {}/{}", workload.kind, workload.namespace, workload.name));
+        match workload.pods {
+            0 => name,
+            pods => format!("{name} ({})", many(pods as usize, "pod")),
+        }
+    });
+    if !incident.workloads.is_empty() {
+        writeln!(out, "- **Workloads:** {}", workloads.collect::<Vec<_>>().join(", "))?;
+    }
+    writeln!(out, "- **Outlook:** {}", text(&incident.outlook))?;
+    if incident.inferred {
+        let confirm = text(incident.confirm.as_deref().unwrap_or_default());
+        writeln!(out, "- **The cause is inferred.** {confirm}")?;
+    }
+
+    writeln!(out, "\n**Fix** (for {})", view.acts)?;
+    for block in &view.steps {
+        if block.is_code {
+            let code = printable(&block.text);
+            let fence = "`".repeat(longest_run_of_backticks(&code).max(2) + 1);
+            writeln!(out, "\n{fence}\n{code}\n{fence}")?;
+        } else {
+            writeln!(out, "\n{}", text(&block.text))?;
+        }
+    }
+
+    writeln!(out, "\n**Evidence**\n")?;
+    for evidence in &incident.evidence {
+        writeln!(out, "- {}: {}", super::axis::date_and_time(evidence.time), text(&evidence.text))?;
+    }
+    for (name, url) in &incident.links {
+        let url = printable(url).replace('<', "%3C").replace('>', "%3E").replace('\n', "");
+        writeln!(out, "- [Open the {}](<{url}>)", text(name))?;
+    }
+    Ok(())
+}
+
+fn longest_run_of_backticks(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// Log text on one line, with nothing in it that Markdown would act on.
+fn text(raw: &str) -> String {
+    let raw = printable(raw).replace('\n', " ");
+    let mut escaped = String::with_capacity(raw.len());
+    let mut previous = ' ';
+    for character in raw.chars() {
+        let is_markup = match character {
+            '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' => true,
+            // An underscore inside a word opens nothing, and ids are full of them.
+            '_' => !previous.is_alphanumeric(),
+            '#' | '-' | '+' => escaped.is_empty(),
+            _ => false,
+        };
+        escaped.extend(is_markup.then_some('\\').into_iter().chain([character]));
+        previous = character;
+    }
+    escaped
+}

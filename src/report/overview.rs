@@ -1,0 +1,211 @@
+//! A span of time in a fleet, arranged for reading.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::activity::{Activity, Change, ScaleUp};
+use super::axis::{Axis, Tick, date_and_time};
+use super::figures::{self, Figures};
+use super::incident::{self, IncidentView, Stage};
+use crate::model::{Cause, ClusterRef, Group, Name, Time};
+use crate::wire::IncidentJson;
+
+#[derive(Debug, Serialize)]
+pub struct Overview<'a> {
+    pub(super) from: String,
+    pub(super) to: String,
+    pub(super) axis: Axis,
+    pub(super) ticks: Vec<Tick>,
+    pub(super) fleet: Figures,
+    /// Those with the most pressing incidents first.
+    pub(super) clusters: Vec<ClusterView<'a>>,
+    /// Both oldest first.
+    pub(super) scale_ups: Vec<ScaleUpView>,
+    pub(super) changes: Vec<ChangeView>,
+    /// What the reader must know before trusting the rest.
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ClusterView<'a> {
+    /// `project/location/cluster`.
+    pub place: String,
+    pub cluster: ClusterRef,
+    pub figures: Figures,
+    /// In the order in which they started.
+    pub rows: Vec<Row<'a>>,
+}
+
+/// An incident, and where on the axis it started, fired and ended.
+#[derive(Debug, Serialize)]
+pub struct Row<'a> {
+    pub view: IncidentView<'a>,
+    start: f64,
+    fire: f64,
+    end: f64,
+    starts_earlier: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ScaleUpView {
+    pub place: String,
+    pub cluster: Name,
+    pub ended: String,
+    pub took: String,
+    pub groups: String,
+    pub failure: Option<Cause>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ChangeView {
+    pub place: String,
+    pub cluster: Name,
+    pub time: String,
+    pub percent: f64,
+    pub text: Name,
+}
+
+impl<'a> Overview<'a> {
+    /// All that a replay saw.
+    pub fn of_replay(incidents: &'a [IncidentJson], activity: &Activity) -> Self {
+        // A pod may have waited for days before the log starts. The axis stays with the log.
+        let times = incidents.iter().flat_map(|incident| {
+            let seen = incident.evidence.iter().map(|evidence| evidence.time);
+            seen.chain(incident.fired_at).chain(incident.resolved_at)
+        });
+        let times = times.chain(activity.earliest).chain(activity.latest);
+        let Some((from, to)) = times.clone().min().zip(times.max()) else {
+            let mut empty = Self::between(Time::default(), Time::default(), incidents, activity);
+            (empty.from, empty.to, empty.ticks) = Default::default();
+            return empty;
+        };
+        Self::between(from, to, incidents, activity)
+    }
+
+    pub fn between(
+        from: Time,
+        to: Time,
+        incidents: &'a [IncidentJson],
+        activity: &Activity,
+    ) -> Self {
+        let axis = Axis::new(from, to, activity.slot_width());
+        let mut figures = figures::by_cluster(activity, axis);
+        let fleet = figures.remove(&None).unwrap_or_default();
+        let mut clusters = BTreeMap::<ClusterRef, ClusterView>::new();
+        for (cluster, figures) in figures {
+            let cluster = cluster.cloned().unwrap_or_default();
+            clusters.insert(cluster.clone(), ClusterView { figures, ..ClusterView::new(&cluster) });
+        }
+        for incident in incidents {
+            let cluster = clusters.entry(incident::cluster_of(incident));
+            cluster.or_insert_with_key(ClusterView::new).rows.push(Row::new(incident, axis, to));
+        }
+        let mut clusters: Vec<_> = clusters.into_values().collect();
+        for cluster in &mut clusters {
+            cluster.rows.sort_by_key(|row| (row.view.incident.started_at, &row.view.incident.id));
+        }
+        clusters.sort_by_cached_key(|cluster| {
+            let worst = cluster.rows.iter().map(|row| incident::urgency(row.view.incident)).min();
+            (worst.is_none(), worst, cluster.rows.first().map(|row| row.view.incident.started_at))
+        });
+
+        let is_shown = |time: Time| axis.column_of(time.seconds()).is_some();
+        let mut scale_ups: Vec<_> =
+            activity.scale_ups.iter().filter(|scale_up| is_shown(scale_up.ended)).collect();
+        scale_ups.sort_by_key(|scale_up| scale_up.ended);
+        let changes = activity.changes.iter().filter(|change| is_shown(change.time));
+        Self {
+            from: date_and_time(from),
+            to: date_and_time(to),
+            axis,
+            ticks: axis.ticks(),
+            fleet,
+            clusters,
+            scale_ups: scale_ups.into_iter().map(ScaleUpView::new).collect(),
+            changes: changes.map(|change| ChangeView::new(change, axis)).collect(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn note(&mut self, text: String) {
+        self.notes.push(text);
+    }
+
+    pub(super) fn incidents(&self) -> impl Iterator<Item = &IncidentView<'a>> {
+        self.clusters.iter().flat_map(|cluster| &cluster.rows).map(|row| &row.view)
+    }
+
+    /// As in `5 incidents in 3 clusters, 2 still firing`.
+    pub(super) fn headline(&self) -> String {
+        let incidents = self.incidents().count();
+        let clusters = self.clusters.iter().filter(|cluster| !cluster.rows.is_empty()).count();
+        let counts = format!("{} in {}", many(incidents, "incident"), many(clusters, "cluster"));
+        match self.incidents().filter(|view| view.stage == Stage::Firing).count() {
+            0 if incidents == 0 => "No incidents".to_owned(),
+            0 => format!("{counts}, none firing"),
+            firing => format!("{counts}, {} still firing", thousands(firing)),
+        }
+    }
+}
+
+impl ClusterView<'_> {
+    fn new(cluster: &ClusterRef) -> Self {
+        let (place, cluster) = (cluster.to_string(), cluster.clone());
+        Self { place, cluster, figures: Figures::default(), rows: Vec::new() }
+    }
+}
+
+impl<'a> Row<'a> {
+    fn new(incident: &'a IncidentJson, axis: Axis, now: Time) -> Self {
+        let end = incident.resolved_at.map_or(100., |time| axis.percent(time));
+        Self {
+            view: IncidentView::new(incident, now),
+            start: axis.percent(incident.started_at),
+            fire: incident.fired_at.map_or(end, |time| axis.percent(time)),
+            end,
+            starts_earlier: incident.started_at.seconds() < axis.from,
+        }
+    }
+}
+
+impl ScaleUpView {
+    fn new(scale_up: &ScaleUp) -> Self {
+        let describe = |group: &Group| {
+            let name = if group.pool.is_empty() { &group.name } else { &group.pool };
+            if group.zone.is_empty() {
+                name.to_string()
+            } else {
+                format!("{name} ({})", group.zone)
+            }
+        };
+        Self {
+            place: scale_up.cluster.to_string(),
+            cluster: scale_up.cluster.name.clone(),
+            ended: date_and_time(scale_up.ended),
+            took: incident::whole_seconds(scale_up.began, scale_up.ended),
+            groups: scale_up.groups.iter().map(describe).collect::<Vec<_>>().join(", "),
+            failure: scale_up.failure,
+        }
+    }
+}
+
+impl ChangeView {
+    fn new(change: &Change, axis: Axis) -> Self {
+        Self {
+            place: change.cluster.to_string(),
+            cluster: change.cluster.name.clone(),
+            time: date_and_time(change.time),
+            percent: axis.percent(change.time),
+            text: change.text.clone(),
+        }
+    }
+}
+
+pub fn many(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+}
+
+fn thousands(count: usize) -> indicatif::HumanCount {
+    indicatif::HumanCount(count as u64)
+}

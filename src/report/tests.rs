@@ -1,0 +1,224 @@
+//! Made-up observations and incidents, and what each form of output makes of them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use proptest::prelude::*;
+
+use super::axis::Axis;
+use super::*;
+use crate::catalog::{Actor, Catalog, Overrides};
+use crate::model::{
+    Cause, ClusterRef, Evidence, Finding, HeldWorkload, Incident, Observation, Resolution, Scope,
+    Severity, Time, Workload,
+};
+use crate::wire::IncidentJson;
+
+/// 2026-03-01T10:00:00Z.
+const TEN_O_CLOCK: i64 = 1_772_359_200;
+
+fn at(second: i64) -> Time {
+    Time::from_seconds(TEN_O_CLOCK + second)
+}
+
+fn cluster(name: &str) -> Arc<ClusterRef> {
+    Arc::new(ClusterRef { project: "prod".into(), location: "us-east1".into(), name: name.into() })
+}
+
+fn workload(name: &str) -> Arc<Workload> {
+    Arc::new(Workload::new("erp", "Deployment", name))
+}
+
+fn waited(name: &str, cause: Cause, from: i64, to: i64) -> Observation {
+    let (cluster, workload) = (cluster(name), workload("web"));
+    Observation::Waited { cluster, workload, cause, from: at(from), to: at(to) }
+}
+
+fn scheduled(second: i64, waited: u64) -> Observation {
+    let (cluster, workload, waited) =
+        (cluster("shop"), workload("web"), Duration::from_secs(waited));
+    Observation::Scheduled { cluster, workload, time: at(second), waited }
+}
+
+fn counted(name: &str, second: i64) -> Observation {
+    let (cluster, workload) = (cluster("shop"), Some(workload(name)));
+    Observation::Counted { cluster, time: at(second), workload, cause: Cause::NoNodes }
+}
+
+fn scale_up(second: i64, failure: Option<Cause>) -> Observation {
+    let (began, ended) = (at(second - 30), at(second));
+    Observation::ScaleUpEnded {
+        cluster: cluster("shop"),
+        groups: Arc::new([]),
+        began,
+        ended,
+        failure,
+    }
+}
+
+fn activity(observations: &[Observation]) -> Activity {
+    let mut activity = Activity::default();
+    activity.observe(observations);
+    activity
+}
+
+/// An incident on `shop` that fires at 10:02, with `text` as its workload, summary and evidence.
+fn incident(text: &str, resolution: Option<Resolution>) -> IncidentJson {
+    let mut finding = Finding::new(Cause::NoNodes, cluster("shop"));
+    finding.workloads = vec![HeldWorkload { workload: workload(text), pods: 2, labels: [].into() }];
+    let incident = Incident {
+        id: "00000000000000aa".into(),
+        scope: Scope::Workload(workload(text)),
+        finding,
+        severity: Severity::Warning,
+        labels: [].into(),
+        started_at: at(0),
+        fired_at: Some(at(120)),
+        resolved_at: resolution.map(|_| at(300)),
+        resolution,
+        evidence: vec![Evidence { time: at(0), insert_id: "a".into(), text: text.into() }],
+    };
+    IncidentJson {
+        summary: text.to_owned(),
+        outlook: "Waiting will not help.".to_owned(),
+        actor: Actor::AppTeam,
+        fix: "Add a node:\n  gcloud ```\n    --more\nThen wait.".to_owned(),
+        links: [("logs".into(), "https://example.com/a(b)".to_owned())].into(),
+        ..IncidentJson::new(&incident, &Catalog::new(&Overrides::default()).unwrap())
+    }
+}
+
+fn fleet(activity: &Activity, from: i64, to: i64) -> figures::Figures {
+    let axis = Axis::new(at(from), at(to - 1), activity.slot_width());
+    figures::by_cluster(activity, axis).remove(&None).unwrap()
+}
+
+proptest! {
+    #[test]
+    fn each_column_holds_the_seconds_waited_in_it(
+        waits in prop::collection::vec((-20_000..20_000_i64, 1..9_000_i64), 1..20),
+        cutoff in -20_000..0_i64,
+    ) {
+        let waits: Vec<_> = waits.iter().map(|(from, length)| (*from, from + length)).collect();
+        let mut merged = Activity::default();
+        for &(from, to) in &waits {
+            merged.merge(activity(&[waited("shop", Cause::NoNodes, from, to)]));
+        }
+        merged.forget_before(at(cutoff - 60));
+        let within = |start: i64| -> i64 {
+            waits.iter().map(|&(from, to)| (to.min(start + 120) - from.max(start)).max(0)).sum()
+        };
+        let expected: Vec<_> = (0..18_000).step_by(120).map(within).collect();
+        let columns = fleet(&merged, 0, 18_000).pending.pop().map(|pending| pending.columns);
+        prop_assert_eq!(columns.unwrap_or_else(|| vec![0; 150]), expected);
+    }
+}
+
+#[test]
+fn a_long_history_widens_its_slots_and_keeps_its_totals() {
+    let waits =
+        (0..250_000).map(|minute| waited("shop", Cause::NoNodes, minute * 60, minute * 60 + 7));
+    let waits: Vec<_> = waits.collect();
+    let (early, late) = waits.split_at(1_000);
+    let mut merged = activity(early);
+    merged.merge(activity(late));
+    assert_eq!(merged.slot_width(), 120);
+    assert_eq!(merged.pending.cells().count(), 125_000);
+    assert_eq!(fleet(&merged, 0, 250_000 * 60).pending[0].pod_seconds, 250_000 * 7);
+}
+
+#[test]
+fn failed_scale_ups_outlast_successes_in_the_list() {
+    let successes = (1..1_500).map(|second| scale_up(second, None));
+    let all: Vec<_> =
+        [scale_up(0, Some(Cause::ZoneStockout))].into_iter().chain(successes).collect();
+    let overview = Overview::of_replay(&[], &activity(&all));
+    assert_eq!(overview.scale_ups.len(), 1_000);
+    assert_eq!(overview.scale_ups[0].failure, Some(Cause::ZoneStockout));
+    assert_eq!(overview.fleet.succeeded.iter().sum::<i64>(), 1_499);
+}
+
+#[test]
+fn percentiles_cover_the_axis_alone() {
+    let mut observations: Vec<_> = (1..=99).map(|waited| scheduled(10, waited)).collect();
+    observations.extend([scheduled(20, 3_590), scheduled(-600, 86_400)]);
+    let waits = fleet(&activity(&observations), 0, 60).time_to_schedule.unwrap();
+    assert_eq!(
+        (waits.pods, [waits.p50, waits.p90, waits.p99, waits.max].join(" ")),
+        (100, "50s 1m30s 1m39s 1h".into())
+    );
+}
+
+#[test]
+fn markdown_is_ready_to_paste() {
+    let changed =
+        Observation::Changed { cluster: cluster("shop"), time: at(30), text: "a|b".into() };
+    let observations = [
+        waited("shop", Cause::NoNodes, 0, 300),
+        waited("lab", Cause::ScaleUpInProgress, 0, 30),
+        scheduled(300, 300),
+        scale_up(60, Some(Cause::ZoneStockout)),
+        changed,
+    ];
+    let incidents = [incident("<b>_x_y\u{1b}z", Some(Resolution::WentSilent))];
+    let mut markdown = Vec::new();
+    write_markdown(&Overview::of_replay(&incidents, &activity(&observations)), &mut markdown)
+        .unwrap();
+    assert_eq!(String::from_utf8(markdown).unwrap(), include_str!("../../tests/data/report.md"));
+}
+
+#[test]
+fn log_text_is_never_markup() {
+    let hostile = "</script><script>alert(1)</script>\"'\u{202e}";
+    let mut incidents = [incident(hostile, None)];
+    incidents[0].cluster = hostile.into();
+    incidents[0].links.insert("runbook".into(), "javascript:alert(1)".into());
+    let seen = activity(&[waited(hostile, Cause::NoNodes, 0, 60)]);
+    let page = report_page(&Overview::of_replay(&incidents, &seen)).unwrap();
+    assert_eq!(page.matches("<script").count(), 2, "the data and the page's own script");
+    assert_eq!(page.matches("</script").count(), 2);
+    assert!(page.contains("&lt;script&gt;alert(1)"));
+    assert!(!page.contains("javascript:") && !page.contains('\u{202e}'));
+}
+
+#[test]
+fn a_replay_of_nothing_makes_a_report() {
+    let page = report_page(&Overview::of_replay(&[], &Activity::default())).unwrap();
+    assert!(page.contains("<h1>No incidents</h1>") && !page.contains("1970"));
+    let mut export = Vec::new();
+    History::default().write(&[], &mut export).unwrap();
+    assert_eq!(export, b"# EOF\n");
+}
+
+#[test]
+fn the_export_samples_each_change() {
+    let (mut history, mut other) = (History::default(), History::default());
+    history.observe(&[
+        counted("web", 0),
+        counted("web", 59),
+        waited("shop", Cause::NoNodes, 30, 150),
+    ]);
+    other.observe(&[counted("web", 60), counted("web", 750), scale_up(700, None)]);
+    history.merge(other);
+    let mut export = Vec::new();
+    history.write(&[incident("web", Some(Resolution::Scheduled))], &mut export).unwrap();
+    let export = String::from_utf8(export).unwrap();
+
+    // As `minute=value`, in minutes after ten o'clock.
+    for (metric, expected) in [
+        ("window_signals", "0=0 1=2 2=1 3=0 12=0 13=1"),
+        ("recent_signals", "0=0 1=2 2=3 5=3 6=1 7=0 12=0 13=1"),
+        ("signals_total", "0=0 1=2 2=3 6=3 10=3 12=3 13=4"),
+        ("scale_ups_total", "11=0 12=1 13=1"),
+        ("pending_pods", "0=0 1=1 2=1 3=0"),
+        ("open_incidents", "1=0 2=1 4=1 5=0"),
+    ] {
+        let lines =
+            export.lines().filter(|line| line.starts_with(&format!("stallwatch_{metric}{{")));
+        let samples = lines.map(|line| {
+            let (value, second) = line.split_once("} ").unwrap().1.split_once(' ').unwrap();
+            format!("{}={value}", (second.parse::<i64>().unwrap() - TEN_O_CLOCK) / 60)
+        });
+        assert_eq!(samples.collect::<Vec<_>>().join(" "), expected, "{metric}");
+    }
+}

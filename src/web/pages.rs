@@ -1,0 +1,98 @@
+//! The status page, and the page of each incident.
+
+use std::sync::PoisonError;
+use std::time::Duration;
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::response::Html;
+use serde::Deserialize;
+
+use super::{Refusal, View, blocking};
+use crate::clock;
+use crate::model::{Span, Time};
+use crate::report::{self, Live, Overview};
+use crate::store::{IncidentQuery, StoreError};
+use crate::wire::{IncidentJson, Status};
+
+const RANGES: &[&str] = &["1h", "6h", "24h", "7d"];
+const DEFAULT_RANGE: &str = "6h";
+const LONGEST_RANGE: Duration = Duration::from_hours(7 * 24);
+/// Of firing incidents, and again of resolved ones.
+const MOST_INCIDENTS: usize = 2_000;
+
+#[derive(Deserialize)]
+pub struct Choice {
+    range: Option<String>,
+}
+
+pub async fn overview(
+    State(view): State<View>,
+    Query(choice): Query<Choice>,
+) -> Result<Html<String>, Refusal> {
+    let range = choice.range.unwrap_or_else(|| DEFAULT_RANGE.to_owned());
+    let Span(length) = range.parse().map_err(Refusal::bad_request)?;
+    blocking(move || {
+        let now = clock::now();
+        let from = now - length.min(LONGEST_RANGE);
+        let (incidents, left_out) = incidents_since(&view, from).map_err(Refusal::unavailable)?;
+        // The pipeline waits for this lock, so the sums are done on a copy.
+        let activity = view.activity.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut overview = Overview::between(from, now, &incidents, &activity);
+        if !*view.ready.borrow() {
+            overview.note("The service is not ready, so this page may be out of date.".to_owned());
+        }
+        if let Some(lag) = view.telemetry.notable_lag() {
+            let lag = Span(lag);
+            overview.note(format!("The logs are {lag} behind. What happened since is not shown."));
+        }
+        if left_out > 0 {
+            overview.note(format!("{left_out} older incidents are left out. The API has them."));
+        }
+        let page = report::live_page(&overview, &Live { range, ranges: RANGES });
+        page.map(Html).map_err(Refusal::unavailable)
+    })
+    .await
+}
+
+/// The incidents to show, and how many more there are. Resolved ones never crowd out firing ones.
+fn incidents_since(view: &View, from: Time) -> Result<(Vec<IncidentJson>, u64), StoreError> {
+    let mut incidents = std::collections::BTreeMap::new();
+    let mut left_out = 0;
+    for status in [Status::Firing, Status::Resolved] {
+        let page = view.store.incidents(&IncidentQuery {
+            status: Some(status),
+            from: Some(from),
+            limit: MOST_INCIDENTS,
+            ..IncidentQuery::default()
+        })?;
+        left_out += page.total.saturating_sub(page.incidents.len() as u64);
+        // One that resolves between the two queries is in both.
+        let alerts = page.incidents.into_iter();
+        incidents.extend(alerts.map(|alert| (alert.incident.id.clone(), alert.incident)));
+    }
+    Ok((incidents.into_values().collect(), left_out))
+}
+
+pub async fn incident(
+    State(view): State<View>,
+    Path(id): Path<String>,
+) -> Result<(StatusCode, Html<String>), Refusal> {
+    blocking(move || {
+        let (status, page) = match view.store.incident(&id).map_err(Refusal::unavailable)? {
+            Some(alert) => (StatusCode::OK, report::incident_page(&alert, clock::now())),
+            None => (StatusCode::NOT_FOUND, report::missing_incident_page(&id)),
+        };
+        Ok((status, Html(page.map_err(Refusal::unavailable)?)))
+    })
+    .await
+}
+
+/// Drops the activity that no page can show any more. It never returns.
+pub async fn forget_old_activity(view: View) {
+    loop {
+        tokio::time::sleep(Duration::from_hours(1)).await;
+        let mut activity = view.activity.lock().unwrap_or_else(PoisonError::into_inner);
+        activity.forget_before(clock::now() - LONGEST_RANGE);
+    }
+}
