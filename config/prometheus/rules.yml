@@ -1,0 +1,76 @@
+# Alerts on stallwatch itself. Route them by a path that does not go through stallwatch.
+groups:
+  - name: stallwatch
+    rules:
+      - alert: StallwatchAbsent
+        expr: absent(stallwatch_source_lag_seconds)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: stallwatch reports no metrics, so stalled workloads may go unnoticed.
+          description: Check that it runs, and that it is scraped with its token or has an OTLP endpoint.
+
+      - alert: StallwatchSourceStalled
+        expr: stallwatch_source_lag_seconds > 600
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The source is {{ $value | humanizeDuration }} behind, and alerts are as late.
+          description: Its log names a source that it cannot reach. If entries still arrive, it is working off a backlog.
+
+      # A stalled source holds the watermark back too, and has an alert of its own.
+      - alert: StallwatchWatermarkOld
+        expr: stallwatch_watermark_age_seconds > 900 unless stallwatch_source_lag_seconds > 600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Verdicts are {{ $value | humanizeDuration }} behind, although the source keeps up.
+          description: Check the pipeline's lateness, and the time that commits take.
+
+      - alert: StallwatchStoreFailing
+        expr: increase(stallwatch_store_failures_total[3m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Writes to the store fail, so no entry is acknowledged and no alert is sent.
+          description: Its log gives the error. Check the disk's free space first.
+
+      - alert: StallwatchSinkFailing
+        expr: |
+          stallwatch_outbox_depth > 0
+            unless ignoring (outcome)
+          increase(stallwatch_deliveries_total{outcome="delivered"}[5m]) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The sink {{ $labels.sink }} takes no alerts, and has {{ $value }} waiting.
+          description: Its log gives the receiver's answer. The alerts are kept, and sent when it recovers.
+
+      - alert: StallwatchAlertsParked
+        expr: increase(stallwatch_deliveries_total{outcome="parked"}[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The sink {{ $labels.sink }} refused an alert for good.
+          description: Its log gives the refusal. Correct the sink's settings, then send the parked alerts again.
+
+      - alert: StallwatchUnknownWordingsRising
+        expr: |
+          increase(stallwatch_unknown_wordings_total[1h]) > 10
+            unless
+          increase(stallwatch_unknown_wordings_total[1h])
+            < 2 * increase(stallwatch_unknown_wordings_total[1h] offset 1d)
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The logs hold a {{ $labels.kind }} that stallwatch does not know, at least twice as often as yesterday.
+          description: GKE may have changed a message. Find its text with `stallwatch classify`, and add it to the catalogue.
+
+      - alert: StallwatchInvalidEntries
+        expr: |
+          sum without (outcome) (rate(stallwatch_entries_total{outcome="invalid"}[15m]))
+            / sum without (outcome) (rate(stallwatch_entries_total[15m])) > 0.01
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of what arrives is no log entry.'
+          description: Its log gives positions and causes. Check what else writes to the topic, and the bridge's format.
