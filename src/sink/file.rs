@@ -82,7 +82,7 @@ impl Lines {
     }
 
     /// A pipe or a device, which can be neither read back nor cut.
-    fn is_special(&self) -> bool {
+    pub fn is_special(&self) -> bool {
         self.path.metadata().is_ok_and(|metadata| !metadata.is_file())
     }
 

@@ -2,6 +2,7 @@
 
 mod alertmanager;
 mod check;
+pub mod dead_letter;
 mod file;
 mod http;
 mod kafka;
