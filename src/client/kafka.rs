@@ -74,6 +74,8 @@ pub fn config(
     config.set("bootstrap.servers", brokers).set("client.id", "stallwatch");
     // A connection that a firewall has dropped otherwise looks idle.
     config.set("socket.keepalive.enable", "true");
+    // `Context::log` does the filtering.
+    config.set_log_level(RDKafkaLogLevel::Debug);
     if auth == Some(Auth::Google) {
         config.set("security.protocol", "SASL_SSL").set("sasl.mechanism", "OAUTHBEARER");
     }

@@ -1,27 +1,46 @@
 //! Where entries come from: a file per outside system. It knows neither sinks nor the store.
 
 pub mod file;
+mod kafka;
+mod pubsub;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::Deserialize;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use crate::client::ClientError;
 use crate::entry::Invalid;
 use crate::model::Time;
+
+/// A batch from the network closes at this size, at this count, or this long after it opened.
+const BATCH_BYTES: usize = 1 << 20;
+const BATCH_RECORDS: usize = 4_096;
+const LINGER: Duration = Duration::from_millis(10);
+/// How long a stopping source waits for the outside system to take its last acknowledgements.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The `[source]` table of a pipeline file.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum SourceSettings {
     File(file::FileSettings),
+    Kafka(kafka::KafkaSettings),
+    Pubsub(pubsub::PubsubSettings),
 }
 
 /// A failure that needs an operator. Its text names the thing and says what to do.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct SourceError(pub String);
+
+impl From<ClientError> for SourceError {
+    fn from(error: ClientError) -> Self {
+        Self(error.0)
+    }
+}
 
 /// How far a source has been read: its own keys, such as a partition or a path, and its own values.
 pub type Positions = BTreeMap<String, String>;
@@ -85,6 +104,13 @@ pub struct Outlet {
     pub connected: tokio::sync::watch::Sender<bool>,
 }
 
+impl Outlet {
+    /// Wakes those who watch only when it changes.
+    fn set_connected(&self, connected: bool) {
+        self.connected.send_if_modified(|state| std::mem::replace(state, connected) != connected);
+    }
+}
+
 /// Why a source has no more to give.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -98,5 +124,19 @@ pub enum Ending {
 pub async fn run(settings: SourceSettings, outlet: Outlet) -> Result<Ending, SourceError> {
     match settings {
         SourceSettings::File(settings) => file::run(settings, outlet).await,
+        SourceSettings::Kafka(settings) => kafka::run(settings, outlet).await,
+        SourceSettings::Pubsub(settings) => pubsub::run(settings, outlet).await,
+    }
+}
+
+/// Checks that the source can be read, without consuming anything. Returns a line on what it found.
+pub async fn probe(settings: &SourceSettings) -> Result<String, SourceError> {
+    match settings {
+        SourceSettings::File(settings) => {
+            file::FileReader::open(&settings.paths, &Positions::new())?;
+            Ok(format!("found {}", settings.paths.join(", ")))
+        }
+        SourceSettings::Kafka(settings) => kafka::probe(settings.clone()).await,
+        SourceSettings::Pubsub(settings) => pubsub::probe(settings).await,
     }
 }
