@@ -7,4 +7,6 @@
 )]
 
 mod causes;
+#[path = "../rig/mod.rs"]
+pub mod rig;
 mod support;
