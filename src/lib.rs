@@ -5,6 +5,7 @@
 //! exposes only the command line's entry point.
 
 mod catalog;
+mod classify;
 mod cli;
 mod client;
 mod clock;
@@ -14,6 +15,7 @@ mod explain;
 mod message;
 mod model;
 mod pipeline;
+mod policy;
 mod report;
 mod sink;
 mod source;

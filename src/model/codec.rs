@@ -1,5 +1,7 @@
 //! The versioned bytes of signals and of engine state: a version byte, then MessagePack.
 
+use std::borrow::Borrow;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,6 +13,8 @@ const VERSION: u8 = 1;
 pub enum CodecError {
     #[error("it is in format version {0}, and this stallwatch reads up to {VERSION}: upgrade")]
     Newer(u8),
+    #[error("it is of kind {0}, which this stallwatch does not know: upgrade")]
+    UnknownKind(u8),
     #[error("it is empty")]
     Empty,
     #[error("it is damaged: {0}")]
@@ -20,7 +24,7 @@ pub enum CodecError {
 }
 
 /// Signals are many and short-lived, so their fields go by position.
-pub fn encode_signals(signals: &[Signal]) -> Result<Vec<u8>, CodecError> {
+pub fn encode_signals<S: Borrow<Signal> + Serialize>(signals: &[S]) -> Result<Vec<u8>, CodecError> {
     let mut bytes = vec![VERSION];
     rmp_serde::encode::write(&mut bytes, signals)?;
     Ok(bytes)

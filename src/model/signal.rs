@@ -63,6 +63,8 @@ pub enum SignalKind {
         decision: Id,
         groups: Vec<Group>,
     },
+    /// The autoscaler skipped groups, and names no pod.
+    GroupsSkipped,
     Pod(PodRef, PodSign),
     /// Every pod of a namespace, or those of them that a selector which is not logged matches.
     PodsDeleted {
@@ -99,7 +101,7 @@ impl SignalKind {
     /// Orders signals with equal timestamps: causes before their effects, endings last.
     pub fn rank(&self) -> u8 {
         match self {
-            Self::Heartbeat | Self::ClusterChange(_) | Self::Note => 0,
+            Self::Heartbeat | Self::ClusterChange(_) | Self::GroupsSkipped | Self::Note => 0,
             Self::ComputeError(_) => 1,
             Self::ScaleUp { .. } => 2,
             Self::Pod(_, PodSign::Unschedulable) => 3,
@@ -112,7 +114,7 @@ impl SignalKind {
             Self::AutoscalerUnhealthy { .. } => 10,
             Self::Written(_) | Self::NodeRemoved { .. } | Self::AutoscalerHealthy => 11,
             Self::Pod(_, PodSign::Scheduled) => 12,
-            Self::Pod(_, PodSign::Deleted(_)) | Self::PodsDeleted { .. } => 13,
+            Self::Pod(_, PodSign::Deleted { .. }) | Self::PodsDeleted { .. } => 13,
         }
     }
 }
@@ -154,7 +156,11 @@ pub enum PodSign {
     /// It waits on a live ProvisioningRequest.
     Queued,
     Scheduled,
-    Deleted(PodTraits),
+    /// `bound` if it had a node by then, `placeholder` if its priority was negative.
+    Deleted {
+        bound: bool,
+        placeholder: bool,
+    },
 }
 
 /// What a pod's spec says about how it is meant to wait.
@@ -202,6 +208,8 @@ pub struct Denial {
     pub origin: DenialOrigin,
     pub by_authorizer: bool,
     pub dry_run: bool,
+    /// Some violation is of a kind that Autopilot mends by itself when it creates an object.
+    pub on_adjustable_resources: bool,
     /// Autopilot's earlier adjustment, where the denied request itself carries it.
     pub adjustment: Option<Adjustment>,
     /// What the denied request asked for.

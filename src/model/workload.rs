@@ -58,11 +58,6 @@ impl Workload {
     pub fn runs_once(&self) -> bool {
         matches!(self.kind.as_str(), "Job" | "CronJob" | "Pod")
     }
-
-    pub fn is_gke_system(&self) -> bool {
-        let namespace = self.namespace.as_str();
-        namespace == "kube-system" || namespace.starts_with("gke-") || namespace.starts_with("gmp-")
-    }
 }
 
 impl fmt::Display for Workload {

@@ -1,0 +1,181 @@
+//! Holds, severities, mutes, labels and the user's own rules. It does no I/O.
+
+mod matcher;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use matcher::{Matcher, Subject};
+pub use settings::{Dimension, Pattern, PolicySettings, Threshold, Timing};
+use settings::{Grouping, Rule};
+
+use crate::model::{Cause, ClusterRef, Name, Severity, Time};
+
+const DEFAULTS: &str = include_str!("../../config/policy.toml");
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct PolicyError(String);
+
+/// The default policy with the user's laid over it, checked.
+#[derive(Debug)]
+pub struct Policy {
+    pub timing: Timing,
+    pub thresholds: Vec<Threshold>,
+    pub patterns: Vec<Pattern>,
+    pub expected: Vec<ClusterRef>,
+    rules: Vec<Rule>,
+    groupings: Vec<Grouping>,
+}
+
+/// What the rules say about one subject. For each setting, the last rule that has it wins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Treatment {
+    pub hold: Option<Duration>,
+    pub severity: Option<Severity>,
+    /// Whether it may rise to critical. A rule that sets the severity pins it, unless it says so.
+    pub escalates: bool,
+    /// `Time::MIN` if it is not muted, `Time::MAX` if for good.
+    pub muted_until: Time,
+}
+
+impl Policy {
+    pub fn new(settings: &PolicySettings) -> Result<Self, PolicyError> {
+        let defaults: PolicySettings = toml::from_str(DEFAULTS)
+            .map_err(|error| PolicyError(format!("the default policy: {error}")))?;
+        let timing = settings.timing.over(&defaults.timing);
+        let expected = settings.expect.iter().cloned();
+        let policy = Self {
+            timing: timing
+                .ok_or_else(|| PolicyError("the default policy lacks a timing".into()))?,
+            thresholds: settings.threshold.clone(),
+            patterns: settings.pattern.clone(),
+            expected: expected
+                .map(|one| ClusterRef {
+                    project: one.project,
+                    location: one.location,
+                    name: one.cluster,
+                })
+                .collect(),
+            rules: defaults.rule.into_iter().chain(settings.rule.iter().cloned()).collect(),
+            groupings: settings.group.clone(),
+        };
+        policy.validate().map_err(PolicyError)?;
+        Ok(policy)
+    }
+
+    pub fn treatment(&self, subject: &Subject<'_>) -> Treatment {
+        let threshold = self.thresholds.iter().find(|threshold| threshold.cause == subject.cause);
+        let severity = threshold.and_then(|threshold| threshold.severity);
+        let mut treatment =
+            Treatment { hold: None, severity, escalates: true, muted_until: Time::MIN };
+        let mut is_placeholder = false;
+        for rule in self.rules.iter().filter(|rule| rule.matcher.matches(subject)) {
+            treatment.hold = rule.hold.map(|hold| hold.0).or(treatment.hold);
+            treatment.severity = rule.severity.or(treatment.severity);
+            treatment.escalates =
+                rule.escalate.unwrap_or(treatment.escalates && rule.severity.is_none());
+            treatment.muted_until = match rule.mute {
+                Some(true) => rule.until.map_or(Time::MAX, |until| until.0),
+                Some(false) => Time::MIN,
+                None => treatment.muted_until,
+            };
+            is_placeholder = rule.placeholder.unwrap_or(is_placeholder);
+        }
+        if is_placeholder
+            && !matches!(subject.cause, Cause::WardenDenied | Cause::WardenReapplyDenied)
+        {
+            treatment.muted_until = Time::MAX;
+        }
+        treatment
+    }
+
+    pub fn labels(&self, subject: &Subject<'_>) -> BTreeMap<Name, Name> {
+        let rules = self
+            .rules
+            .iter()
+            .filter(|rule| !rule.labels.is_empty() && rule.matcher.matches(subject));
+        rules.flat_map(|rule| rule.labels.clone()).collect()
+    }
+
+    /// Whether a subject's pools, which cost something to find, can change its treatment.
+    pub fn matches_on_pools(&self) -> bool {
+        self.rules.iter().any(|rule| rule.matcher.node_pool.is_some())
+    }
+
+    /// The cause of the first pattern that matches an event.
+    pub fn cause_of_event(&self, reason: &str, message: &str) -> Option<Cause> {
+        let matches = |pattern: &&Pattern| {
+            pattern.reason.as_ref().is_none_or(|expression| expression.0.is_match(reason))
+                && pattern.message.as_ref().is_none_or(|expression| expression.0.is_match(message))
+        };
+        self.patterns.iter().find(matches).map(|pattern| pattern.cause)
+    }
+
+    /// The workload name that the user gives to this bare pod or Job.
+    pub fn grouped_name(&self, name: &str) -> Option<Name> {
+        self.groupings.iter().find_map(|grouping| {
+            let mut workload = String::new();
+            grouping.name.0.captures(name)?.expand(&grouping.workload, &mut workload);
+            (!workload.is_empty()).then(|| workload.into())
+        })
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        if self.rules.iter().any(|rule| rule.until.is_some() && rule.mute != Some(true)) {
+            return Err("a policy rule has `until` without `mute = true`".into());
+        }
+        let is_label_name = |name: &str| {
+            !name.starts_with(|first: char| first.is_ascii_digit())
+                && !name.is_empty()
+                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        if let Some(name) =
+            self.rules.iter().flat_map(|rule| rule.labels.keys()).find(|name| !is_label_name(name))
+        {
+            return Err(format!(
+                "`{name}` is no label name: use letters, digits and _, and no digit first"
+            ));
+        }
+        if let Some(pattern) =
+            self.patterns.iter().find(|one| one.reason.is_none() && one.message.is_none())
+        {
+            return Err(format!(
+                "the pattern for `{}` needs a `reason` or a `message`",
+                pattern.cause
+            ));
+        }
+        for (index, threshold) in self.thresholds.iter().enumerate() {
+            let cause = threshold.cause;
+            let window = threshold.window.0;
+            if window.is_zero() || window.as_secs() % 60 != 0 || window.subsec_nanos() != 0 {
+                return Err(format!("the window of threshold `{cause}` must be whole minutes"));
+            }
+            let earlier = self.thresholds.iter().take(index).map(|other| other.cause);
+            if earlier
+                .chain(self.patterns.iter().map(|pattern| pattern.cause))
+                .any(|other| other == cause)
+            {
+                return Err(format!("threshold `{cause}` needs a cause id that nothing else has"));
+            }
+        }
+        self.validate_cause_globs()
+    }
+
+    /// A misspelt cause would otherwise mute, or count, nothing without a word.
+    fn validate_cause_globs(&self) -> Result<(), String> {
+        let patterns = self.patterns.iter().map(|pattern| pattern.cause);
+        let custom = patterns.chain(self.thresholds.iter().map(|threshold| threshold.cause));
+        let ids: Vec<&str> = Cause::BUILT_IN.iter().copied().chain(custom).map(Cause::id).collect();
+        let rules = self.rules.iter().map(|rule| &rule.matcher);
+        let matchers = rules.chain(self.thresholds.iter().map(|threshold| &threshold.matcher));
+        let mut globs =
+            matchers.filter_map(|matcher| matcher.cause.as_ref()).flat_map(|globs| &globs.0);
+        let Some(unmatched) = globs.find(|glob| !ids.iter().any(|id| glob.matches(id))) else {
+            return Ok(());
+        };
+        let nearest = ids.iter().min_by_key(|id| strsim::levenshtein(id, unmatched.as_str()));
+        Err(format!("`{unmatched}` matches no cause; the nearest is `{}`", nearest.unwrap_or(&"")))
+    }
+}
