@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Evidence, Family, Group, Id, Reason, Reasons, Time};
+use super::interner::Interner;
+use crate::model::{Cause, Evidence, Fact, Family, Group, Id, Name, Reason, Reasons, Time};
 
 /// Refusals are throttled piecemeal, so those within this span of the latest are read together.
 const REFUSALS_MERGE_WITHIN: Duration = Duration::from_secs(10 * 60);
@@ -59,10 +60,13 @@ impl Failure {
         }
     }
 
-    /// The most specific of its causes: `scale_up_error` and `unknown` sort last.
+    /// The most specific of its causes. An error that we do not know is still a failed scale-up.
     pub fn cause(&self) -> Cause {
         let causes = self.reasons.iter().map(|reason| reason.cause);
-        causes.filter(|cause| !cause.is_context()).min().unwrap_or(Cause::ScaleUpError)
+        let known = causes.filter(|cause| !cause.is_context() && *cause != Cause::Unknown);
+        known
+            .min_by_key(|cause| (*cause == Cause::ScaleUpError, *cause))
+            .unwrap_or(Cause::ScaleUpError)
     }
 
     /// The later of two failures, or both as one if they report the same occasion.
@@ -84,6 +88,12 @@ impl Failure {
     pub fn explains_refusal_at(&self, refusal: Time) -> bool {
         self.time.seconds() <= refusal.seconds() && refusal.since(self.time) <= FAILURE_EXPLAINS_FOR
     }
+}
+
+/// Whether two reports can be of one scale-up. One that names no group can be of any.
+pub fn may_be_the_same(these: &[Group], those: &[Group]) -> bool {
+    let is_shared = |this: &Group| those.iter().any(|that| that.name == this.name);
+    these.is_empty() || those.is_empty() || these.iter().any(is_shared)
 }
 
 fn extend_distinct<T: Clone + PartialEq>(known: &mut Vec<T>, new: &[T]) {
@@ -173,11 +183,7 @@ impl Case {
             if known_time.seconds() > time.seconds() {
                 return;
             }
-            let same_groups = known
-                .groups
-                .iter()
-                .map(|group| &group.name)
-                .eq(groups.iter().map(|group| &group.name));
+            let same_groups = may_be_the_same(&known.groups, &groups);
             if decision.is_none() && same_groups && time.distance(known_time) <= SAME_OCCASION {
                 (decision, groups, delivered) =
                     (known.decision, Arc::clone(&known.groups), known.delivered);
@@ -220,6 +226,7 @@ impl Case {
         self.refusals
             .retain(|known| known.word.evidence.time > time || known.word.reasons != reasons);
         let position = self.refusals.partition_point(|known| known.word.evidence.time <= time);
+        self.refusals.reserve_exact(1);
         self.refusals.insert(position, Refusal { word: Word { reasons, evidence }, explanation });
         let latest = self.refusals.last().map_or(time, |last| last.word.evidence.time);
         self.refusals
@@ -240,9 +247,15 @@ impl Case {
         Some((request.decision, request.word.evidence.time, &request.groups))
     }
 
-    /// The groups of the latest request, however it ended.
-    pub fn requested_groups(&self) -> &[Group] {
-        self.request.as_ref().map_or(&[], |request| &request.groups)
+    /// The groups that a FailedScaleUp event is about: those of the latest request, in its zones.
+    pub fn groups_of_failure(&self, reasons: &[Reason]) -> Vec<Group> {
+        let zones: Vec<&Name> =
+            reasons.iter().flat_map(|reason| reason.facts.all(Fact::Zone)).collect();
+        let requested = self.request.iter().flat_map(|request| request.groups.iter());
+        requested
+            .filter(|group| zones.is_empty() || zones.contains(&&group.zone))
+            .cloned()
+            .collect()
     }
 
     pub fn requested_since(&self) -> Option<Time> {
@@ -313,7 +326,9 @@ impl Case {
             }
         }
         let is_decisive = |reason: &Reason| {
-            reason.cause == cause || (cause == Cause::PodTooLarge && is_lack_of_room(reason.cause))
+            reason.cause == cause
+                || (cause == Cause::PodTooLarge && is_lack_of_room(reason.cause))
+                || (cause == Cause::ScaleUpError && reason.cause == Cause::Unknown)
         };
         reasons.sort_by_key(|reason| !is_decisive(reason));
 
@@ -334,6 +349,14 @@ impl Case {
                 _ => Vec::new(),
             },
             evidence,
+        }
+    }
+
+    pub(super) fn intern(&mut self, interner: &mut Interner) {
+        let request = self.request.iter_mut().map(|request| &mut request.word);
+        let refusals = self.refusals.iter_mut().map(|refusal| &mut refusal.word);
+        for word in self.scheduler.iter_mut().chain(request).chain(refusals) {
+            interner.message(&mut word.evidence.text, &mut word.reasons);
         }
     }
 

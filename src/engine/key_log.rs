@@ -1,0 +1,106 @@
+//! Very many keys that expire oldest first, stored many to a record.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::table::{Changes, Table};
+use crate::model::codec::CodecError;
+use crate::model::{Id, Time};
+
+/// The open chunk is written again at each commit, so it stays small.
+const KEYS_PER_CHUNK: usize = 128;
+const CHUNK_STAYS_OPEN: Duration = Duration::from_secs(60);
+
+#[derive(Serialize, Deserialize)]
+struct Chunk<V> {
+    opened: Time,
+    latest: Time,
+    keys: Vec<(Id, V)>,
+}
+
+pub struct KeyLog<V> {
+    values: HashMap<Id, V>,
+    chunks: Table<Chunk<V>>,
+    /// The chunks' numbers, ascending.
+    order: VecDeque<Id>,
+}
+
+impl<V: Copy + PartialEq + Serialize + DeserializeOwned> KeyLog<V> {
+    pub fn new(durable: bool) -> Self {
+        Self { values: HashMap::default(), chunks: Table::new(durable), order: VecDeque::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn get(&self, key: Id) -> Option<V> {
+        self.values.get(&key).copied()
+    }
+
+    /// Returns whether this was news.
+    pub fn insert(&mut self, key: Id, value: V, now: Time) -> bool {
+        if self.values.insert(key, value) == Some(value) {
+            return false;
+        }
+        let last = self.order.back().copied();
+        let is_open = |chunk: &Chunk<V>| {
+            chunk.keys.len() < KEYS_PER_CHUNK && now.since(chunk.opened) < CHUNK_STAYS_OPEN
+        };
+        let id = last.filter(|id| self.chunks.get(*id).is_some_and(is_open)).unwrap_or_else(|| {
+            let next = Id(last.map_or(0, |id| id.0 + 1));
+            self.order.push_back(next);
+            next
+        });
+        let chunk = self.chunks.get_or_insert_with(id, || Chunk {
+            opened: now,
+            latest: now,
+            keys: Vec::new(),
+        });
+        chunk.latest = now;
+        chunk.keys.push((key, value));
+        true
+    }
+
+    /// When the oldest keys were added.
+    pub fn oldest(&self) -> Option<Time> {
+        self.chunks.get(*self.order.front()?).map(|chunk| chunk.latest)
+    }
+
+    /// Forgets some of the oldest keys, and returns how many.
+    pub fn evict(&mut self) -> usize {
+        let before = self.len();
+        let chunk = self.order.pop_front().and_then(|id| self.chunks.remove(id));
+        for (key, value) in chunk.into_iter().flat_map(|chunk| chunk.keys) {
+            if self.get(key) == Some(value) {
+                self.values.remove(&key);
+            }
+        }
+        before - self.len()
+    }
+
+    pub fn expire_before(&mut self, limit: Time) {
+        while self.oldest().is_some_and(|oldest| oldest < limit) {
+            self.evict();
+        }
+    }
+
+    pub fn save(&mut self, table: u8, changes: &mut Changes<'_>) -> Result<(), CodecError> {
+        self.chunks.save(table, changes)
+    }
+
+    pub fn load(&mut self, id: Id, bytes: &[u8]) -> Result<(), CodecError> {
+        self.chunks.load(id, bytes).map(drop)
+    }
+
+    /// Call once every chunk is loaded.
+    pub fn reindex(&mut self) {
+        self.order = self.chunks.ids_where(|_| true).into();
+        let chunks = self.order.iter().filter_map(|id| self.chunks.get(*id));
+        self.values = chunks.flat_map(|chunk| chunk.keys.iter().copied()).collect();
+    }
+}

@@ -1,0 +1,56 @@
+//! Deadlines. They are derived from the state, and so are never stored.
+
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+
+use crate::model::{Id, Time};
+
+/// What to look at again. At one instant they come in this order, so that an incident is announced
+/// with all that joined it, and before the incident that it supersedes is resolved.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Target {
+    Heartbeat,
+    Pod(Id),
+    Condition(Id),
+    Streak(Id),
+    Announcement(Id),
+    Resolution(Id),
+}
+
+/// Waking a target early does nothing but set its timer again, so a deadline only ever moves forward
+/// in the queue, and a restored engine can simply wake everything.
+#[derive(Default)]
+pub struct Timers {
+    queue: BTreeSet<(Time, Target)>,
+    deadlines: HashMap<Target, Time>,
+}
+
+impl Timers {
+    pub fn wake_by(&mut self, target: Target, deadline: Time) {
+        match self.deadlines.entry(target) {
+            Entry::Occupied(known) if *known.get() <= deadline => return,
+            Entry::Occupied(mut known) => {
+                self.queue.remove(&(known.insert(deadline), target));
+            }
+            Entry::Vacant(unknown) => {
+                unknown.insert(deadline);
+            }
+        }
+        self.queue.insert((deadline, target));
+    }
+
+    pub fn cancel(&mut self, target: Target) {
+        if let Some(deadline) = self.deadlines.remove(&target) {
+            self.queue.remove(&(deadline, target));
+        }
+    }
+
+    pub fn pop_before(&mut self, limit: Time) -> Option<(Time, Target)> {
+        self.queue.first().filter(|(deadline, _)| *deadline < limit)?;
+        let (deadline, target) = self.queue.pop_first()?;
+        self.deadlines.remove(&target);
+        Some((deadline, target))
+    }
+}

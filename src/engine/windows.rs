@@ -1,0 +1,134 @@
+//! One cluster's event-time counters: one-minute buckets by workload and cause.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::interner::Interner;
+use super::table::{Changes, Table, kind};
+use crate::model::codec::CodecError;
+use crate::model::{Cause, Id, Time, WindowCount, Workload};
+
+pub const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
+/// A bucket is stored in chunks, so that one more signal rewrites little.
+const SERIES_PER_CHUNK: usize = 32;
+
+#[derive(Serialize, Deserialize)]
+struct Chunk {
+    minute: Time,
+    counts: Vec<WindowCount>,
+}
+
+/// Only the newest minute is indexed. A series may therefore stand more than once in a bucket, after
+/// a late signal or a restart, and every reader adds them up.
+pub struct Windows {
+    chunks: Table<Chunk>,
+    next_chunk: u64,
+    newest: Time,
+    places: HashMap<Id, (Id, usize)>,
+    /// The chunk that takes new series, by minute.
+    open: BTreeMap<Time, Id>,
+}
+
+impl Windows {
+    pub fn new(durable: bool) -> Self {
+        let (places, open) = Default::default();
+        Self { chunks: Table::new(durable), next_chunk: 0, newest: Time::MIN, places, open }
+    }
+
+    pub fn count(&mut self, time: Time, workload: Option<&Arc<Workload>>, cause: Cause) {
+        let minute = time.minute();
+        if minute > self.newest {
+            self.newest = minute;
+            self.places.clear();
+        }
+        let series = workload
+            .map_or(Id(0), |workload| workload.id())
+            .with(cause.id())
+            .with_number(minute.micros());
+        if let Some((chunk, index)) = self.places.get(&series)
+            && let Some(known) =
+                self.chunks.get_mut(*chunk).and_then(|chunk| chunk.counts.get_mut(*index))
+        {
+            known.count += 1;
+            return;
+        }
+        let has_room = |id: &Id| {
+            self.chunks.get(*id).is_some_and(|chunk| chunk.counts.len() < SERIES_PER_CHUNK)
+        };
+        let id = self.open.get(&minute).copied().filter(has_room).unwrap_or_else(|| {
+            self.next_chunk += 1;
+            self.open.insert(minute, Id(self.next_chunk));
+            Id(self.next_chunk)
+        });
+        let chunk = self.chunks.get_or_insert_with(id, || Chunk { minute, counts: Vec::new() });
+        self.places.insert(series, (id, chunk.counts.len()));
+        chunk.counts.push(WindowCount { workload: workload.cloned(), cause, count: 1 });
+    }
+
+    /// The sliding sums over the buckets from that of `from` on, sorted.
+    pub fn sum_since(&self, from: Time) -> Vec<WindowCount> {
+        sum(self
+            .chunks
+            .iter()
+            .map(|(_, chunk)| chunk)
+            .filter(|chunk| chunk.minute >= from.minute()))
+    }
+
+    /// Each bucket that is still kept, by its minute.
+    pub fn buckets(&self, now: Time) -> impl Iterator<Item = (Time, Vec<WindowCount>)> {
+        let mut by_minute: BTreeMap<Time, Vec<&Chunk>> = BTreeMap::new();
+        for (_, chunk) in self.chunks.iter().filter(|(_, chunk)| is_kept(chunk.minute, now)) {
+            by_minute.entry(chunk.minute).or_default().push(chunk);
+        }
+        by_minute.into_iter().map(|(minute, chunks)| (minute, sum(chunks.into_iter())))
+    }
+
+    pub fn expire(&mut self, now: Time) {
+        self.chunks.remove_where(|chunk| !is_kept(chunk.minute, now));
+        self.open.retain(|minute, _| is_kept(*minute, now));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    pub fn save(&mut self, changes: &mut Changes<'_>) -> Result<(), CodecError> {
+        self.chunks.save(kind::WINDOW, changes)
+    }
+
+    pub fn load(
+        &mut self,
+        id: Id,
+        bytes: &[u8],
+        interner: &mut Interner,
+    ) -> Result<(), CodecError> {
+        self.next_chunk = self.next_chunk.max(id.0);
+        let counts = &mut self.chunks.load(id, bytes)?.counts;
+        counts
+            .iter_mut()
+            .filter_map(|count| count.workload.as_mut())
+            .for_each(|workload| interner.workload(workload));
+        Ok(())
+    }
+}
+
+fn is_kept(minute: Time, now: Time) -> bool {
+    minute >= (now - KEPT_FOR).minute()
+}
+
+fn sum<'a>(chunks: impl Iterator<Item = &'a Chunk>) -> Vec<WindowCount> {
+    let mut totals: HashMap<(&Option<Arc<Workload>>, Cause), u64> = HashMap::default();
+    for count in chunks.flat_map(|chunk| &chunk.counts) {
+        *totals.entry((&count.workload, count.cause)).or_default() += count.count;
+    }
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_unstable();
+    totals
+        .into_iter()
+        .map(|((workload, cause), count)| WindowCount { workload: workload.clone(), cause, count })
+        .collect()
+}
