@@ -1,11 +1,20 @@
 //! Arguments, printing and exit codes. Each command has a file with its arguments and its `run`.
 
 mod causes;
+mod check;
+mod classify;
+mod logging;
+mod replay;
+mod run;
+mod sink_filter;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
+
+use self::logging::LogFormat;
+use crate::model::EntryCounts;
 
 /// Tells you which GKE workloads are stalled, why, and what to change.
 #[derive(Parser)]
@@ -13,10 +22,18 @@ use clap::{Parser, Subcommand, ValueEnum};
 struct Arguments {
     #[command(subcommand)]
     command: Command,
+    /// How diagnostics are written to standard error
+    #[arg(long, global = true, value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT")]
+    log_format: LogFormat,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Run(run::Arguments),
+    Replay(replay::Arguments),
+    Classify(classify::Arguments),
+    Check(check::Arguments),
+    SinkFilter(sink_filter::Arguments),
     /// Browse what each cause, messageId and Warden constraint means, and its fix
     Causes(causes::Arguments),
 }
@@ -49,7 +66,14 @@ impl Failure {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let outcome: Result<(), Failure> = match Arguments::parse().command {
+    let arguments = Arguments::parse();
+    logging::start(arguments.log_format);
+    let outcome: Result<(), Failure> = match arguments.command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Replay(arguments) => replay::run(&arguments),
+        Command::Classify(arguments) => classify::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::SinkFilter(arguments) => sink_filter::run(&arguments),
         Command::Causes(arguments) => causes::run(&arguments),
     };
     match outcome {
@@ -58,8 +82,34 @@ pub fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(failure) => {
-            eprintln!("stallwatch: {}", crate::wire::printable(&failure.to_string()));
+            tracing::error!("{failure}");
             ExitCode::from(if matches!(failure, Failure::Usage(_)) { 2 } else { 1 })
         }
     }
+}
+
+/// Runs async work to its end, and leaves behind whatever thread still blocks.
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+    // The runtime only does I/O; CPU work has threads of its own.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let runtime = runtime.map_err(|error| Failure::Job(format!("cannot start: {error}")))?;
+    let outcome = runtime.block_on(work);
+    runtime.shutdown_background();
+    Ok(outcome)
+}
+
+/// `1 incident`, `2 incidents`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn entries_line(counts: EntryCounts) -> String {
+    let EntryCounts { classified, ignored, duplicates, invalid } = counts;
+    let entries = counts.entries();
+    let noun = if entries == 1 { "entry" } else { "entries" };
+    format!(
+        "{entries} {noun}: {classified} classified, {ignored} ignored, {}, {invalid} invalid",
+        counted(duplicates, "duplicate")
+    )
 }

@@ -3,9 +3,11 @@
 mod alert;
 mod links;
 mod message;
+mod signal;
 
 pub use alert::{Alert, IncidentJson, ReasonJson, Status, WorkloadJson, rfc3339};
 pub use message::Message;
+pub use signal::SignalJson;
 
 use std::borrow::Cow;
 

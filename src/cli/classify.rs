@@ -1,0 +1,43 @@
+//! `stallwatch classify`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::pipeline::{Classified, InvalidReporter, Rules, Worker};
+use crate::source::Positions;
+use crate::source::file::FileReader;
+use crate::wire::SignalJson;
+
+/// Print one JSON signal a line, in the order of the input and with its duplicates
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  stallwatch classify export.jsonl | jq -r '.reasons[].cause' | sort | uniq -c"
+)]
+pub struct Arguments {
+    /// Files, folders or globs; `-` is standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<String>,
+    /// Use this pipeline file's patterns and groups
+    #[arg(long, value_name = "FILE")]
+    pipeline: Option<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let rules = Rules::load(arguments.pipeline.as_deref()).map_err(Failure::job)?;
+    let reporter = InvalidReporter::default();
+    let (mut worker, mut classified) =
+        (Worker::new(rules.policy, &reporter, false), Classified::default());
+    let mut output = BufWriter::new(io::stdout().lock());
+    for batch in FileReader::open(&arguments.sources, &Positions::new()).map_err(Failure::job)? {
+        let Some(records) = batch.map_err(Failure::job)?.records else { continue };
+        worker.classify(&*records, &mut classified).map_err(Failure::job)?;
+        for signal in classified.signals.drain(..) {
+            serde_json::to_writer(&mut output, &SignalJson::from(&signal))
+                .map_err(io::Error::from)?;
+            output.write_all(b"\n")?;
+        }
+        output.flush()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! Diagnostics on standard error, for a person or for Cloud Logging.
+
+use std::fmt;
+
+use clap::ValueEnum;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::{clock, wire};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object a line, with the keys that Cloud Logging reads
+    Json,
+}
+
+/// `STALLWATCH_LOG` takes a filter such as `debug` or `rdkafka=debug`.
+pub fn start(format: LogFormat) {
+    let default = || EnvFilter::new("error,stallwatch=info");
+    let filter = EnvFilter::try_from_env("STALLWATCH_LOG").unwrap_or_else(|_| default());
+    let subscriber = tracing_subscriber::fmt()
+        .with_ansi(false)
+        .log_internal_errors(false)
+        .with_env_filter(filter);
+    // It fails only if the program that embeds us has a subscriber of its own.
+    _ = subscriber.with_writer(std::io::stderr).event_format(format).try_init();
+}
+
+impl<S, N> FormatEvent<S, N> for LogFormat
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let mut message = String::new();
+        context.format_fields(Writer::new(&mut message), event)?;
+        let (prefix, severity) = match *event.metadata().level() {
+            Level::ERROR => ("error: ", "ERROR"),
+            Level::WARN => ("warning: ", "WARNING"),
+            Level::INFO => ("", "INFO"),
+            _ => ("debug: ", "DEBUG"),
+        };
+        match self {
+            Self::Text => writeln!(writer, "{prefix}{}", wire::printable(&message)),
+            Self::Json => {
+                let time = clock::now().to_string();
+                writeln!(
+                    writer,
+                    "{}",
+                    serde_json::json!({"severity": severity, "time": time, "message": message})
+                )
+            }
+        }
+    }
+}

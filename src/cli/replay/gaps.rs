@@ -1,0 +1,41 @@
+//! What a replay could not see, so that an empty result is not taken for a healthy cluster.
+
+use crate::classify::sink_filter;
+use crate::entry::Stream;
+use crate::pipeline::replay::History;
+use crate::policy::Policy;
+
+const WITHOUT: [(Stream, &str); 3] = [
+    (
+        Stream::Events,
+        "Kubernetes events, so it cannot tell what the scheduler said, nor show pods that the autoscaler did not name",
+    ),
+    (
+        Stream::Visibility,
+        "autoscaler visibility log, so it cannot tell how scale-ups ended, which pool was full, or why no pool was created",
+    ),
+    (
+        Stream::Activity,
+        "audit log, so it cannot tell which quota or subnet ran out, which pods were deleted, or what Warden denied to people and tools",
+    ),
+];
+
+pub fn report(history: &History, policy: &Policy) {
+    if history.span.is_some() {
+        for (_, consequence) in WITHOUT.iter().filter(|(stream, _)| !history.logs.has(*stream)) {
+            tracing::warn!("the input has no {consequence}");
+        }
+    } else if history.unselected > 0 {
+        tracing::warn!(
+            "--from, --to and --cluster leave out all {} of the input's entries about GKE scheduling",
+            history.unselected
+        );
+    } else {
+        tracing::warn!(
+            "the input has nothing from GKE's scheduler, autoscaler or Warden. It holds {}.\n\
+             This filter fetches the right logs (`stallwatch sink-filter` prints it):\n\n{}",
+            history.logs,
+            sink_filter(policy)
+        );
+    }
+}

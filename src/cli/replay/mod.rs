@@ -1,0 +1,89 @@
+//! `stallwatch replay`.
+
+mod gaps;
+mod output;
+mod progress;
+
+use std::io::{self, BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::Failure;
+use crate::clock;
+use crate::model::{Name, Span, Time};
+use crate::pipeline::Rules;
+use crate::pipeline::replay::{Replay, Selection};
+use crate::source::Positions;
+use crate::source::file::FileReader;
+
+/// Turn history into incidents. Nothing is sent anywhere
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stallwatch replay downloaded-logs.json
+  stallwatch replay 'export/*.jsonl.gz' --from 2026-03-01 --to 2026-03-02 --cluster shop
+  gcloud logging read \"$(stallwatch sink-filter)\" --freshness=1d | stallwatch replay -")]
+pub struct Arguments {
+    /// Files, folders or globs; `-` is standard input
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<String>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Leave out entries before this: RFC 3339, a date in UTC, or a while ago, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    from: Option<Time>,
+    /// Leave out entries from this time on
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    to: Option<Time>,
+    /// Only this cluster; may be repeated
+    #[arg(long, value_name = "NAME")]
+    cluster: Vec<Name>,
+    /// Only incidents that hold up this namespace; may be repeated
+    #[arg(long, value_name = "NAME")]
+    namespace: Vec<Name>,
+    /// Use this pipeline file's policy and catalogue
+    #[arg(long, value_name = "FILE")]
+    pipeline: Option<PathBuf>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+fn parse_time(text: &str) -> Result<Time, String> {
+    let absolute = text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
+    absolute.or_else(|_| text.parse::<Span>().map(|ago| clock::now() - ago.0)).map_err(|_| {
+        "write a time with its zone (2026-03-01T10:00:00Z), a date (2026-03-01), or a while ago (2h)".to_owned()
+    })
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { from, to, workers, .. } = *arguments;
+    if from.zip(to).is_some_and(|(from, to)| from >= to) {
+        return Err(Failure::Usage("--from must be before --to".into()));
+    }
+    let rules = Rules::load(arguments.pipeline.as_deref()).map_err(Failure::job)?;
+    let selection = Selection {
+        from,
+        to,
+        clusters: arguments.cluster.clone(),
+        namespaces: arguments.namespace.clone(),
+    };
+    let files = FileReader::open(&arguments.sources, &Positions::new()).map_err(Failure::job)?;
+    let replay = Replay { rules: &rules, selection: &selection, workers, observer: None };
+    let history = replay.run(progress::shown(files)).map_err(Failure::job)?;
+    gaps::report(&history, &rules.policy);
+
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    match arguments.format {
+        Format::Text => output::text(&history, &mut stdout)?,
+        Format::Json => output::json(&history, &mut stdout)?,
+    }
+    Ok(stdout.flush()?)
+}

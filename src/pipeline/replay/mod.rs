@@ -1,0 +1,286 @@
+//! History to incidents: classify in parallel, sort, then run the engine over each partition.
+
+mod sorter;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use sorter::{Partition, Sorter};
+
+use super::{Classified, InvalidReporter, PipelineError, Rules, Worker, worker_count};
+use crate::engine::{Clocks, Engine, Options};
+use crate::entry::LogTally;
+use crate::model::{Change, EntryCounts, Incident, Name, Observation, Severity, Signal, Time};
+use crate::source::{Batch, SourceError};
+use crate::wire::IncidentJson;
+
+/// About 150 MB, over all workers.
+const MOST_SIGNALS_IN_MEMORY: usize = 400_000;
+const SIGNALS_BETWEEN_OUTPUTS: usize = 4096;
+
+/// The part of a log to replay. An entry outside it counts as ignored.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    pub from: Option<Time>,
+    /// Exclusive.
+    pub to: Option<Time>,
+    pub clusters: Vec<Name>,
+    /// Narrows the incidents only: the evidence for one can lie in any namespace.
+    pub namespaces: Vec<Name>,
+}
+
+impl Selection {
+    fn takes(&self, signal: &Signal) -> bool {
+        let cluster = &signal.cluster.name;
+        self.from.is_none_or(|from| from <= signal.time)
+            && self.to.is_none_or(|to| signal.time < to)
+            // Compute errors name no cluster.
+            && (self.clusters.is_empty() || cluster.is_empty() || self.clusters.contains(cluster))
+    }
+
+    fn shows(&self, incident: &Incident) -> bool {
+        let cluster = &incident.finding.cluster.name;
+        let mut namespaces = incident.finding.workloads.iter().map(|held| &held.workload.namespace);
+        (self.clusters.is_empty() || cluster.is_empty() || self.clusters.contains(cluster))
+            && (self.namespaces.is_empty()
+                || namespaces.any(|namespace| self.namespaces.contains(namespace)))
+    }
+}
+
+/// One line of the timeline.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Moment {
+    pub time: Time,
+    pub incident: Name,
+    pub sequence: u32,
+    pub change: Change,
+    pub severity: Severity,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub counts: EntryCounts,
+    /// The times of the first and the last entry that gave a signal.
+    pub span: Option<(Time, Time)>,
+    /// In the order in which they fired, and then those still pending.
+    pub incidents: Vec<IncidentJson>,
+    pub timeline: Vec<Moment>,
+    pub logs: LogTally,
+    /// Entries of ours that the selection left out.
+    pub unselected: u64,
+}
+
+impl History {
+    fn merge(&mut self, other: Self) {
+        self.counts += other.counts;
+        self.unselected += other.unselected;
+        self.incidents.extend(other.incidents);
+        self.timeline.extend(other.timeline);
+        self.logs.merge(&other.logs);
+        other.span.into_iter().flat_map(<[Time; 2]>::from).for_each(|time| self.extend_span(time));
+    }
+
+    fn extend_span(&mut self, time: Time) {
+        let (first, last) = self.span.unwrap_or((time, time));
+        self.span = Some((first.min(time), last.max(time)));
+    }
+}
+
+pub struct Replay<'a> {
+    pub rules: &'a Rules,
+    pub selection: &'a Selection,
+    pub workers: Option<NonZeroUsize>,
+    /// Called from several threads. Without it, the engine spares itself the observations.
+    pub observer: Option<&'a (dyn Fn(&[Observation]) + Sync)>,
+}
+
+impl Replay<'_> {
+    pub fn run(
+        &self,
+        batches: impl Iterator<Item = Result<Batch, SourceError>> + Send,
+    ) -> Result<History, PipelineError> {
+        self.run_within(MOST_SIGNALS_IN_MEMORY, batches)
+    }
+
+    fn run_within(
+        &self,
+        most_signals: usize,
+        batches: impl Iterator<Item = Result<Batch, SourceError>> + Send,
+    ) -> Result<History, PipelineError> {
+        let workers = worker_count(self.workers);
+        let (batches, reporter) = (Mutex::new(batches.fuse()), InvalidReporter::default());
+        let read = in_parallel(workers, || {
+            self.read(|| take_next(&batches), &reporter, most_signals / workers)
+        })?;
+        let mut history = History::default();
+        let mut sorters = Vec::new();
+        for (part, sorter) in read {
+            history.merge(part);
+            sorters.push(sorter);
+        }
+        let Some(span) = history.span else { return Ok(history) };
+
+        let partitions = Mutex::new(Sorter::combine(sorters).into_iter().rev());
+        let correlated = in_parallel(workers, || {
+            let mut part = History::default();
+            while let Some(partition) = take_next(&partitions) {
+                self.correlate(partition, span, &mut part)?;
+            }
+            Ok(part)
+        })?;
+        correlated.into_iter().for_each(|part| history.merge(part));
+
+        history.incidents.sort_by_cached_key(|one| {
+            (one.fired_at.unwrap_or(Time::MAX), one.started_at, one.id.clone())
+        });
+        let shown: foldhash::HashSet<&Name> =
+            history.incidents.iter().map(|incident| &incident.id).collect();
+        history.timeline.retain(|moment| shown.contains(&moment.incident));
+        history
+            .timeline
+            .sort_by_cached_key(|moment| (moment.time, moment.incident.clone(), moment.sequence));
+        Ok(history)
+    }
+
+    fn read(
+        &self,
+        next_batch: impl Fn() -> Option<Result<Batch, SourceError>>,
+        reporter: &InvalidReporter,
+        most_signals: usize,
+    ) -> Result<(History, Sorter), PipelineError> {
+        let mut worker = Worker::new(Arc::clone(&self.rules.policy), reporter, false);
+        let (mut part, mut sorter, mut classified) =
+            (History::default(), Sorter::new(most_signals), Classified::default());
+        while let Some(batch) = next_batch() {
+            let Some(records) = batch.map_err(PipelineError::of)?.records else { continue };
+            worker.classify(&*records, &mut classified).map_err(PipelineError::of)?;
+            for signal in classified.signals.drain(..) {
+                if self.selection.takes(&signal) {
+                    part.extend_span(signal.time);
+                    sorter.push(signal).map_err(cannot_sort)?;
+                } else {
+                    part.unselected += u64::from(signal.part == 0);
+                }
+            }
+        }
+        part.counts = EntryCounts {
+            ignored: classified.counts.ignored + part.unselected,
+            ..classified.counts
+        };
+        part.logs.merge(worker.logs());
+        Ok((part, sorter))
+    }
+
+    fn correlate(
+        &self,
+        partition: Partition,
+        (first, last): (Time, Time),
+        part: &mut History,
+    ) -> Result<(), PipelineError> {
+        let observations = self.observer.is_some();
+        let options = Options {
+            durable: false,
+            windows: false,
+            observations,
+            most_duplicate_keys: usize::MAX,
+        };
+        let mut engine = Engine::new(Arc::clone(&self.rules.policy), options);
+        engine.expect_clusters(first, |project| partition.holds(project));
+        let mut applied = 0;
+        let visit = |signal: &Signal| {
+            engine.apply_in_order(signal);
+            applied += 1;
+            if applied % SIGNALS_BETWEEN_OUTPUTS == 0 {
+                self.collect(&mut engine, part);
+            }
+        };
+        partition.visit_in_order(visit).map_err(cannot_sort)?;
+        engine.advance(Clocks { watermark: last.next(), ..Clocks::default() });
+        engine.observe_open_waits();
+        self.collect(&mut engine, part);
+        engine.open_incidents().iter().for_each(|incident| self.keep(incident, part));
+        Ok(())
+    }
+
+    fn collect(&self, engine: &mut Engine, part: &mut History) {
+        let output = engine.take_output();
+        part.counts += output.counts;
+        self.observer.iter().for_each(|observe| observe(&output.observations));
+        for transition in &output.transitions {
+            let (time, sequence, change, incident) =
+                (transition.time, transition.sequence, transition.change, &transition.incident);
+            let time = incident.resolved_at.unwrap_or(time);
+            part.timeline.push(Moment {
+                time,
+                incident: incident.id.clone(),
+                sequence,
+                change,
+                severity: incident.severity,
+            });
+            if change == Change::Resolved {
+                self.keep(incident, part);
+            }
+        }
+    }
+
+    fn keep(&self, incident: &Incident, part: &mut History) {
+        if self.selection.shows(incident) {
+            part.incidents.push(IncidentJson::new(incident, &self.rules.catalog));
+        }
+    }
+}
+
+fn take_next<I: Iterator>(shared: &Mutex<I>) -> Option<I::Item> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner).next()
+}
+
+fn in_parallel<T: Send>(
+    threads: usize,
+    work: impl Fn() -> Result<T, PipelineError> + Sync,
+) -> Result<Vec<T>, PipelineError> {
+    std::thread::scope(|scope| {
+        let others: Vec<_> = (1..threads).map(|_| scope.spawn(&work)).collect();
+        let own = work();
+        let joined = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        joined.chain([own]).collect()
+    })
+}
+
+fn cannot_sort(error: std::io::Error) -> PipelineError {
+    let folder = std::env::temp_dir();
+    PipelineError(format!(
+        "cannot sort in {}: {error}. Set TMPDIR to a folder with room",
+        folder.display()
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::Positions;
+    use crate::source::file::FileReader;
+
+    #[test]
+    fn sorting_on_disk_changes_nothing() {
+        let scenarios = [format!("{}/tests/data/scenarios/*.jsonl", env!("CARGO_MANIFEST_DIR"))];
+        let (rules, selection) = (Rules::load(None).unwrap(), Selection::default());
+        let replay = |workers, most_signals| {
+            let replay = Replay {
+                rules: &rules,
+                selection: &selection,
+                workers: NonZeroUsize::new(workers),
+                observer: None,
+            };
+            let history = replay
+                .run_within(most_signals, FileReader::open(&scenarios, &Positions::new()).unwrap())
+                .unwrap();
+            (history.counts, history.incidents, history.timeline)
+        };
+        let in_memory = replay(1, usize::MAX);
+        assert!(in_memory.1.len() > 5);
+        assert_eq!(replay(1, 300), in_memory);
+        assert_eq!(replay(3, 20), in_memory);
+    }
+}

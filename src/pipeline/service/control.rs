@@ -1,0 +1,78 @@
+//! What an operator does to a running service: stop it, or change its pipeline file.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::pipeline::delivery::Delivery;
+use crate::pipeline::{Pipeline, PipelineError, Rules, Settings};
+
+/// Polling sees through the symbolic links by which Kubernetes swaps a mounted ConfigMap.
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Its default action ends the process, where a write that fails can be tried again.
+const SIGXFSZ: i32 = 25;
+
+/// Cancels `stop` at SIGTERM or SIGINT. Returns the stream of SIGHUPs.
+pub fn listen(stop: &CancellationToken) -> Result<Signal, PipelineError> {
+    let listen_for = |kind| {
+        signal(kind).map_err(|error| PipelineError(format!("cannot listen for signals: {error}")))
+    };
+    listen_for(SignalKind::from_raw(SIGXFSZ))?;
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let (mut signals, stop) = (listen_for(kind)?, stop.clone());
+        tokio::spawn(async move {
+            signals.recv().await;
+            tracing::info!("stopping");
+            stop.cancel();
+        });
+    }
+    listen_for(SignalKind::hangup())
+}
+
+pub struct Reloader<'a> {
+    pub path: &'a Path,
+    /// The file as it was before the service read it.
+    pub text: Option<Vec<u8>>,
+    pub running: &'a Settings,
+    pub rules: &'a watch::Sender<Rules>,
+    pub delivery: &'a Delivery,
+}
+
+impl Reloader<'_> {
+    pub async fn watch(mut self, mut hangups: Signal) -> std::convert::Infallible {
+        let mut last_seen = self.text.clone();
+        loop {
+            let was_asked = tokio::time::timeout(LOOK_EVERY, hangups.recv()).await.is_ok();
+            let text = std::fs::read(self.path).ok();
+            // A file that is still being written can be valid and yet lack half its rules.
+            let has_settled = std::mem::replace(&mut last_seen, text.clone()) == text;
+            if was_asked || (has_settled && text != self.text) {
+                self.text = text;
+                match self.reload() {
+                    Ok(()) => tracing::info!("reloaded the policy, the catalogue and the routes"),
+                    Err(error) => {
+                        tracing::error!("{error}. The earlier policy and routes stay in force")
+                    }
+                }
+            }
+        }
+    }
+
+    fn reload(&self) -> Result<(), PipelineError> {
+        let Pipeline { settings: new, rules } = Pipeline::load(self.path)?;
+        self.delivery.reload_routes(&new.sinks).map_err(PipelineError::of)?;
+        self.rules.send_replace(rules);
+        let old = self.running;
+        let is_the_same = (&new.source, &new.store, &new.telemetry, &new.web, &new.dead_letter)
+            == (&old.source, &old.store, &old.telemetry, &old.web, &old.dead_letter)
+            && (new.workers, new.lateness, new.max_duplicate_keys)
+                == (old.workers, old.lateness, old.max_duplicate_keys);
+        if !is_the_same {
+            tracing::warn!("the other changes to {} take a restart", self.path.display());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! The engines, each with its share of the projects.
+
+use std::sync::Arc;
+
+use crate::engine::{Clocks, Engine, Options, Output, Restorer};
+use crate::model::codec::{self, CodecError};
+use crate::model::{Record, Signal, Time};
+use crate::pipeline::{PipelineError, shard_of};
+use crate::policy::Policy;
+use crate::source::Positions;
+use crate::store::{Store, StoreError};
+
+/// With fewer signals, starting threads costs more than they save.
+const WORTH_THREADS: usize = 4096;
+
+/// What a commit stores beside the records.
+#[derive(Debug, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub struct Checkpoint {
+    pub clocks: Clocks,
+    pub latest_entry: Option<Time>,
+}
+
+pub struct Shards {
+    pub engines: Vec<Engine>,
+    policy: Arc<Policy>,
+    durable: bool,
+}
+
+impl Shards {
+    pub fn restore(
+        store: &dyn Store,
+        policy: &Arc<Policy>,
+        count: usize,
+        most_duplicate_keys: usize,
+    ) -> Result<(Self, Checkpoint, Positions), PipelineError> {
+        let durable = store.is_durable();
+        let options = Options {
+            durable,
+            windows: true,
+            observations: true,
+            most_duplicate_keys: most_duplicate_keys / count,
+        };
+        let unreadable = |error: CodecError| {
+            StoreError(format!("the store holds state that cannot be read: {error}"))
+        };
+        let mut restorers: Vec<Restorer> =
+            (0..count).map(|_| Restorer::new(Arc::clone(policy), options)).collect();
+        let mut load = |record: Record| {
+            restorers[shard_of(&record.key.project, count)].load(&record).map_err(unreadable)
+        };
+        let resume = store.load(&mut load).map_err(PipelineError::of)?;
+        let checkpoint = resume.checkpoint.as_deref().map(codec::decode).transpose();
+        let checkpoint: Checkpoint =
+            checkpoint.map_err(unreadable).map_err(PipelineError::of)?.unwrap_or_default();
+        let engines =
+            restorers.into_iter().map(|restorer| restorer.finish(checkpoint.clocks)).collect();
+        Ok((Self { engines, policy: Arc::clone(policy), durable }, checkpoint, resume.positions))
+    }
+
+    pub fn use_policy(&mut self, policy: &Arc<Policy>) {
+        if !Arc::ptr_eq(&self.policy, policy) {
+            self.policy = Arc::clone(policy);
+            self.engines.iter_mut().for_each(|engine| engine.set_policy(Arc::clone(policy)));
+        }
+    }
+
+    pub fn expect_clusters(&mut self, now: Time) {
+        let count = self.engines.len();
+        for (number, engine) in self.engines.iter_mut().enumerate() {
+            engine.expect_clusters(now, |project| shard_of(project, count) == number);
+        }
+    }
+
+    /// Admits the signals and advances the clocks. Returns each shard's output and changed records.
+    pub fn step(
+        &mut self,
+        signals: Vec<Vec<Signal>>,
+        clocks: Clocks,
+    ) -> Result<Vec<(Output, Vec<Record>)>, CodecError> {
+        let (count, durable) = (self.engines.len(), self.durable);
+        let is_worth_threads = signals.iter().map(Vec::len).sum::<usize>() >= WORTH_THREADS;
+        for signal in signals.into_iter().flatten() {
+            self.engines[shard_of(&signal.cluster.project, count)].admit(signal);
+        }
+        let step = |engine: &mut Engine| {
+            engine.advance(clocks);
+            let records = if durable { engine.save()? } else { Vec::new() };
+            Ok((engine.take_output(), records))
+        };
+        if !is_worth_threads || count == 1 {
+            return self.engines.iter_mut().map(step).collect();
+        }
+        std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                self.engines.iter_mut().map(|engine| scope.spawn(|| step(engine))).collect();
+            threads
+                .into_iter()
+                .map(|thread| {
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
+        })
+    }
+}

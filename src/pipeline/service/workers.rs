@@ -1,0 +1,72 @@
+//! The classifying threads. Batches finish in any order, and reach the committer in the source's.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use crossbeam_channel::{Receiver, Sender};
+use tokio::sync::{mpsc, watch};
+
+use crate::pipeline::{Classified, InvalidReporter, PipelineError, Rules, Worker};
+use crate::source::{Batch, SourceError};
+
+/// Bounds the memory between source and commit, and lets the workers go on while a commit is written.
+const MOST_BATCHES_IN_FLIGHT: usize = 64;
+
+/// A batch whose records are with a worker.
+pub struct InFlight {
+    pub batch: Batch,
+    pub arrived: Instant,
+    /// `None` for a bare progress mark.
+    pub classified: Option<Receiver<Result<Classified, SourceError>>>,
+}
+
+struct Shared {
+    /// One lock covers both, so that batches are queued in the order in which they are taken.
+    queues: Mutex<(mpsc::Receiver<Batch>, Sender<InFlight>)>,
+    rules: watch::Receiver<Rules>,
+    reporter: InvalidReporter,
+    keeps_rejected: bool,
+}
+
+/// The threads end when the source does, or when the returned queue is dropped.
+pub fn start(
+    count: usize,
+    batches: mpsc::Receiver<Batch>,
+    rules: watch::Receiver<Rules>,
+    keeps_rejected: bool,
+) -> Result<Receiver<InFlight>, PipelineError> {
+    let (sender, in_flight) = crossbeam_channel::bounded(MOST_BATCHES_IN_FLIGHT.max(2 * count));
+    let queues = Mutex::new((batches, sender));
+    let shared =
+        Arc::new(Shared { queues, rules, reporter: InvalidReporter::default(), keeps_rejected });
+    for number in 0..count {
+        let shared = Arc::clone(&shared);
+        let spawned = std::thread::Builder::new()
+            .name(format!("worker-{number}"))
+            .spawn(move || work(&shared));
+        spawned.map_err(|error| PipelineError(format!("cannot start a worker thread: {error}")))?;
+    }
+    Ok(in_flight)
+}
+
+fn work(shared: &Shared) {
+    let policy = || Arc::clone(&shared.rules.borrow().policy);
+    let mut worker = Worker::new(policy(), &shared.reporter, shared.keeps_rejected);
+    loop {
+        let mut queues = shared.queues.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(mut batch) = queues.0.blocking_recv() else { return };
+        let job = batch.records.take().map(|records| (records, crossbeam_channel::bounded(1)));
+        let classified = job.as_ref().map(|(_, (_, receiver))| receiver.clone());
+        if queues.1.send(InFlight { batch, arrived: Instant::now(), classified }).is_err() {
+            return;
+        }
+        drop(queues);
+
+        if let Some((records, (reply, _))) = job {
+            worker.use_policy(&policy());
+            let mut classified = Classified::default();
+            // If the committer has gone, the batch is unacknowledged and will come again.
+            _ = reply.send(worker.classify(&*records, &mut classified).map(|()| classified));
+        }
+    }
+}
