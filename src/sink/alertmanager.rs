@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::future::join_all;
+use futures::stream::{FuturesUnordered, StreamExt};
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,8 @@ use crate::wire::{IncidentJson, Message, printable, rfc3339};
 pub const RESEND_EVERY: Duration = Duration::from_mins(1);
 /// As in Prometheus, a firing alert outlasts three missed sends.
 const LIFETIME: Duration = RESEND_EVERY.saturating_mul(4);
+/// Once one peer has the alerts, another that hangs must not hold up the next.
+const GRACE_FOR_OTHER_PEERS: Duration = Duration::from_secs(2);
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -113,14 +115,27 @@ impl Peers {
                 .await
                 .map_err(|error| at(&url, error))
         });
-        let mut failures: Vec<_> =
-            join_all(posts).await.into_iter().filter_map(Result::err).collect();
+        let mut posts: FuturesUnordered<_> = posts.collect();
+        let mut failures = Vec::new();
+        while let Some(Err(failure)) = posts.next().await {
+            failures.push(failure);
+        }
         if failures.len() == self.peers.len() {
             failures.sort_by_key(|failure| matches!(failure, SendError::Unavailable { .. }));
             return failures.pop().map_or(Ok(()), Err);
         }
+        let others = async {
+            while let Some(outcome) = posts.next().await {
+                failures.extend(outcome.err());
+            }
+        };
+        if tokio::time::timeout(GRACE_FOR_OTHER_PEERS, others).await.is_err() {
+            failures.push(SendError::unavailable("one is slow to answer"));
+        }
         if failures.len() > self.failing {
-            failures.iter().for_each(|failure| tracing::warn!("the Alertmanager at {failure}"));
+            for failure in &failures {
+                tracing::warn!("not every Alertmanager peer has the alerts: {failure}");
+            }
         }
         self.failing = failures.len();
         Ok(())

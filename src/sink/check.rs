@@ -1,9 +1,14 @@
 //! What `check` asks of sinks: gaps in the routes, reachability, and a test alert.
 
 use std::collections::BTreeMap;
+use std::slice;
 
 use super::sample::Story;
-use super::{Hindsight, Planner, Route, Sink, SinkError, SinkSettings, names};
+use super::secret::Secret;
+use super::{
+    Destination, Hindsight, Planner, Route, SendError, Sink, SinkError, SinkSettings, http, names,
+    webhook,
+};
 use crate::catalog::Actor;
 use crate::clock;
 use crate::model::{Cause, Resolution, Severity};
@@ -75,39 +80,67 @@ fn unknown_causes(sinks: &[SinkSettings]) -> impl Iterator<Item = String> {
     )
 }
 
-/// Each sink's name, and whether it can be reached. It sends no alert.
-pub async fn probe(
-    sinks: &[SinkSettings],
-) -> Result<Vec<(String, Result<(), SinkError>)>, SinkError> {
-    let probes = sinks.iter().map(|settings| async {
-        let outcome = match Sink::open(settings).await? {
-            Sink::Stdout => Ok(()),
-            Sink::File(lines) => lines.probe(),
-            Sink::Alertmanager(peers) => peers.probe().await,
-            Sink::PagerDuty(events) => events.endpoint.probe().await,
-            Sink::Slack(channel) => channel.endpoint.probe().await,
-            Sink::Webhook(receiver) => receiver.endpoint.probe().await,
-            Sink::Kafka(topic) => topic.probe().await,
-            Sink::PubSub(topic) => topic.probe().await,
-        };
-        outcome.map_err(|error| SinkError(error.to_string()))
-    });
-    Ok(names(sinks)?.into_iter().zip(futures::future::join_all(probes).await).collect())
-}
-
-/// Each sink's name, and whether it took a test alert and its end. Nothing is retried.
-pub async fn send_test(
-    sinks: &[SinkSettings],
-) -> Result<Vec<(String, Result<(), SinkError>)>, SinkError> {
-    let mut outcomes = Vec::new();
-    for (name, settings) in names(sinks)?.into_iter().zip(sinks) {
-        let outcome = send_test_to(&name, settings).await;
-        outcomes.push((name, outcome));
+/// Finds a malformed URL, secret or topic name. It reads no file and needs no network.
+pub fn validate(sinks: &[SinkSettings]) -> Result<(), SinkError> {
+    for (name, settings) in names(sinks)?.iter().zip(sinks) {
+        validate_one(&settings.destination).map_err(|error| SinkError::of(name, error))?;
     }
-    Ok(outcomes)
+    Ok(())
 }
 
-async fn send_test_to(name: &str, settings: &SinkSettings) -> Result<(), SinkError> {
+fn validate_one(destination: &Destination) -> Result<(), SinkError> {
+    let is_given = |secret: &&Secret| matches!(secret, Secret::Given(_));
+    let urls = match destination {
+        Destination::Stdout(_) | Destination::File(_) | Destination::Kafka(_) => return Ok(()),
+        Destination::PubSub(topic) => return topic.validate(),
+        Destination::Alertmanager { urls, .. } => urls.as_slice(),
+        Destination::PagerDuty { url, .. } | Destination::Slack { url } => slice::from_ref(url),
+        Destination::Webhook { url, secret, .. } => {
+            secret.as_ref().filter(is_given).map(webhook::signers).transpose()?;
+            slice::from_ref(url)
+        }
+    };
+    urls.iter().filter(is_given).try_for_each(|url| http::parse_url(url).map(drop))
+}
+
+/// Each sink's name, and how a trial of it went.
+type Trials = Vec<(String, Result<(), SinkError>)>;
+
+/// Whether each sink can be reached. It sends no alert.
+pub async fn probe(sinks: &[SinkSettings]) -> Result<Trials, SinkError> {
+    try_each(sinks, async |_, settings| probe_one(settings).await).await
+}
+
+/// Whether each sink takes a test alert and its end. Nothing is retried.
+pub async fn send_test(sinks: &[SinkSettings]) -> Result<Trials, SinkError> {
+    try_each(sinks, send_test_to).await
+}
+
+async fn try_each(
+    sinks: &[SinkSettings],
+    trial: impl AsyncFn(&str, &SinkSettings) -> Result<(), SendError>,
+) -> Result<Trials, SinkError> {
+    let trials = names(sinks)?.into_iter().zip(sinks).map(async |(name, settings)| {
+        let outcome = trial(&name, settings).await.map_err(|error| SinkError::of(&name, error));
+        (name, outcome)
+    });
+    Ok(futures::future::join_all(trials).await)
+}
+
+async fn probe_one(settings: &SinkSettings) -> Result<(), SendError> {
+    match Sink::open(settings).await? {
+        Sink::Stdout => Ok(()),
+        Sink::File(lines) => lines.probe(),
+        Sink::Alertmanager(peers) => peers.probe().await,
+        Sink::PagerDuty(events) => events.endpoint.probe().await,
+        Sink::Slack(channel) => channel.endpoint.probe().await,
+        Sink::Webhook(receiver) => receiver.endpoint.probe().await,
+        Sink::Kafka(topic) => topic.probe().await,
+        Sink::PubSub(topic) => topic.probe().await,
+    }
+}
+
+async fn send_test_to(name: &str, settings: &SinkSettings) -> Result<(), SendError> {
     let mut sink = Sink::open(settings).await?;
     let mut planner = Planner::restore(name, settings, None, &BTreeMap::new())?;
     planner.set_route(Route::default());
@@ -119,14 +152,26 @@ async fn send_test_to(name: &str, settings: &SinkSettings) -> Result<(), SinkErr
     if !matches!(sink, Sink::Alertmanager(_)) {
         planner.take(story.resolved(Resolution::Recovered), Hindsight::default(), now);
     }
-    sink.send(&planner.flush(now, true).messages)
-        .await
-        .map_err(|error| SinkError(error.to_string()))
+    sink.send(&planner.flush(now, true).messages).await
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_malformed_setting_is_found_and_not_shown() {
+        for (table, expected) in [
+            ("type = 'slack'\nurl = 'hooks.test/hunter2'", "sink `slack`: `url` is no valid URL"),
+            ("type = 'slack'\nurl = ''", "`url` is empty"),
+            ("type = 'alertmanager'\nurls = ['http://a', 'hunter2:9093']", "no valid URL"),
+            ("type = 'webhook'\nurl = 'http://a'\nsecret = 'hunter2!'", "must be `whsec_`"),
+            ("type = 'pubsub'\ntopic = 'alerts'", "projects/PROJECT/topics/TOPIC"),
+        ] {
+            let error = validate(&[toml::from_str(table).unwrap()]).unwrap_err().0;
+            assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
+        }
+    }
 
     #[test]
     fn gaps_in_the_routes_are_named() {

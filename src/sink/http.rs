@@ -38,10 +38,7 @@ impl Endpoint {
     }
 
     pub fn url(&self) -> Result<Url, SinkError> {
-        let url = Url::parse(&self.url.reveal("url")?).ok();
-        url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            SinkError("`url` is no valid URL that starts with http:// or https://".to_owned())
-        })
+        parse_url(&self.url)
     }
 
     pub fn get(&self, url: Url) -> RequestBuilder {
@@ -124,6 +121,13 @@ impl From<SinkError> for SendError {
     fn from(error: SinkError) -> Self {
         Self::unavailable(error)
     }
+}
+
+pub fn parse_url(url: &Secret) -> Result<Url, SinkError> {
+    let url = Url::parse(&url.reveal("url")?).ok();
+    url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+        SinkError("`url` is no valid URL that starts with http:// or https://".to_owned())
+    })
 }
 
 fn header((name, value): (&String, &Secret)) -> Result<(HeaderName, HeaderValue), SinkError> {

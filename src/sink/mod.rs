@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use crate::wire::Message;
 
-pub use check::{probe, send_test, warnings};
+pub use check::{probe, send_test, validate, warnings};
 pub use plan::{Hindsight, Planner, Progress};
 pub use route::Route;
 use settings::Destination;

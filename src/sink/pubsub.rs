@@ -24,6 +24,18 @@ pub struct TopicSettings {
     pub endpoint: Option<String>,
 }
 
+impl TopicSettings {
+    pub fn validate(&self) -> Result<(), SinkError> {
+        match self.topic.split('/').collect::<Vec<_>>()[..] {
+            ["projects", _, "topics", _] => Ok(()),
+            _ => Err(SinkError(format!(
+                "`{}` is no Pub/Sub topic: write it as projects/PROJECT/topics/TOPIC",
+                self.topic
+            ))),
+        }
+    }
+}
+
 pub struct Topic {
     name: String,
     endpoint: Endpoint,
@@ -33,11 +45,7 @@ pub struct Topic {
 
 impl Topic {
     pub async fn open(settings: &TopicSettings, timeout: Duration) -> Result<Self, SinkError> {
-        let name = settings.topic.clone();
-        if !matches!(name.split('/').collect::<Vec<_>>()[..], ["projects", _, "topics", _]) {
-            let advice = "write it as projects/PROJECT/topics/TOPIC";
-            return Err(SinkError(format!("`{name}` is no Pub/Sub topic: {advice}")));
-        }
+        settings.validate()?;
         let endpoint = Endpoint::pubsub(settings.endpoint.as_deref());
         // The client's own retries would hide a failure for minutes.
         let client = BasePublisher::builder()
@@ -47,7 +55,7 @@ impl Topic {
             .build()
             .await
             .map_err(|error| SinkError(format!("cannot set up Pub/Sub: {}", root_cause(&error))))?;
-        Ok(Self { name, endpoint, timeout, client })
+        Ok(Self { name: settings.topic.clone(), endpoint, timeout, client })
     }
 
     pub async fn send(&self, messages: &[Message]) -> Result<(), SendError> {

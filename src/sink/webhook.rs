@@ -46,7 +46,7 @@ impl Receiver {
 }
 
 /// While a secret is rotated there are two, with a space between them.
-fn signers(secret: &Secret) -> Result<Vec<Hmac<Sha256>>, SinkError> {
+pub fn signers(secret: &Secret) -> Result<Vec<Hmac<Sha256>>, SinkError> {
     let signer = |text: &str| {
         let key = STANDARD.decode(text.strip_prefix("whsec_").unwrap_or(text)).ok();
         Hmac::new_from_slice(&key.filter(|key| !key.is_empty())?).ok()

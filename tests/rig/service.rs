@@ -116,9 +116,8 @@ impl Service {
 
     /// The status and body at a path of its web server.
     pub fn get(&mut self, path: &str) -> (u16, String) {
-        static SERVING: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)(?:serving|status|listening).*?(127\.0\.0\.1:\d+).*\n").unwrap()
-        });
+        static SERVING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"serving http://(\S+)/").unwrap());
         static CLIENT: LazyLock<reqwest::blocking::Client> =
             LazyLock::new(|| reqwest::blocking::Client::builder().no_proxy().build().unwrap());
         let address = wait_for("the web server", || {
