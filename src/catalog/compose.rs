@@ -9,6 +9,8 @@ use super::{Advice, one_line};
 use crate::model::{Cause, Finding, Reason};
 
 const INFERRED: &str = " (inferred from the cluster's latest failed scale-up)";
+/// In a denied re-apply, the cause's own block of resources is the fix for this constraint.
+const RESOURCE_CONSTRAINT: &str = "autogke-pod-limit-constraints";
 
 /// The reasons behind the verdict that share a code which the catalogue knows.
 struct Coded<'a> {
@@ -44,7 +46,9 @@ pub fn advice(
     let render = |source: &str| templates.render(source, &variables);
 
     // Each violation must be mended, whereas other reasons are several views of one fault.
-    if fixes.is_empty() || (finding.cause == Cause::WardenDenied && !uncatalogued.is_empty()) {
+    if finding.cause == Cause::WardenReapplyDenied {
+        fixes.insert(0, render(&cause.fix)?);
+    } else if fixes.is_empty() || (finding.cause == Cause::WardenDenied && !uncatalogued.is_empty()) {
         fixes.push(render(&cause.fix)?);
     }
     let notes = cause.notes.as_deref().map(render).transpose()?;
@@ -82,8 +86,12 @@ pub fn plain(finding: &Finding) -> Advice {
 fn group_by_code(finding: &Finding) -> (Vec<Coded<'_>>, Vec<&Reason>) {
     let (mut coded, mut left) = (Vec::<Coded>::new(), Vec::new());
     for reason in decisive(finding) {
-        let entry = reason.code.as_deref().and_then(entry::of_code);
-        let Some(entry) = entry.filter(|entry| entry.cause == finding.cause) else {
+        let code = reason.code.as_deref().unwrap_or_default();
+        let applies = |entry: &&CodeEntry| match finding.cause {
+            Cause::WardenReapplyDenied => code != RESOURCE_CONSTRAINT,
+            cause => entry.cause == cause,
+        };
+        let Some(entry) = entry::of_code(code).filter(applies) else {
             left.push(reason);
             continue;
         };

@@ -182,6 +182,15 @@ fn a_denied_reapply_gives_the_block_to_paste() {
 }
 
 #[test]
+fn a_denied_reapply_also_has_the_fix_for_its_other_violations() {
+    let mut denied = denial(Cause::WardenReapplyDenied, UNDER_THE_MINIMUM);
+    denied.reasons.push(Reason::new(Cause::WardenDenied, "").with_code("autogke-no-host-port"));
+    let fix = catalog().advise(&denied).fix;
+    assert_mentions(fix.lines().next().unwrap(), &["Autopilot's values", "Remove hostPort"]);
+    assert_mentions(&fix, &["For container app:", "      cpu: 250m"]);
+}
+
+#[test]
 fn a_near_miss_finds_its_id() {
     assert_eq!(Topic::nearest("quota_exceded"), ["quota_exceeded"]);
     assert_eq!(Topic::nearest("no-host-port"), ["autogke-no-host-port"]);
