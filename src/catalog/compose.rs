@@ -48,7 +48,8 @@ pub fn advice(
     // Each violation must be mended, whereas other reasons are several views of one fault.
     if finding.cause == Cause::WardenReapplyDenied {
         fixes.insert(0, render(&cause.fix)?);
-    } else if fixes.is_empty() || (finding.cause == Cause::WardenDenied && !uncatalogued.is_empty()) {
+    } else if fixes.is_empty() || (finding.cause == Cause::WardenDenied && !uncatalogued.is_empty())
+    {
         fixes.push(render(&cause.fix)?);
     }
     let notes = cause.notes.as_deref().map(render).transpose()?;

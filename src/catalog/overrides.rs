@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::templates::Templates;
 use super::variables::{Variables, decisive};
-use super::{Actor, Advice, CatalogError, Waiting, entry, one_line};
+use super::{Actor, Advice, CatalogError, Topic, Waiting, entry, one_line};
 use crate::model::{Cause, Finding, Reason};
 
 /// The `[catalog]` table of a pipeline file: entries by cause, messageId or constraint.
@@ -32,6 +32,9 @@ impl Overrides {
     /// Compiles each template, and tries it on a finding of which nothing is known.
     pub(super) fn check(&self, templates: &Templates) -> Result<(), CatalogError> {
         for (id, own) in &self.0 {
+            if let Some(meant) = misspelled(id) {
+                tracing::warn!("[catalog] has an entry for `{id}`: is `{meant}` meant?");
+            }
             let blank = Variables::of(&Finding::new(Cause::Unknown, Arc::default()));
             let mut variables = for_id(id, &blank, &[&Reason::new(Cause::Unknown, "")]);
             variables.set("built_in", "");
@@ -93,6 +96,15 @@ impl Overrides {
             advice.waiting = own.waiting.unwrap_or(advice.waiting);
         }
     }
+}
+
+/// The built-in id that this one misses by a letter or two. Any id is allowed, since it may be the
+/// user's own or new to GKE, so a slip would otherwise go unnoticed.
+pub(super) fn misspelled(id: &str) -> Option<&'static str> {
+    let ids = Topic::all().into_iter().map(|topic| topic.id);
+    let (edits, nearest) =
+        ids.map(|known| (strsim::damerau_levenshtein(known, id), known)).min()?;
+    (1..=2).contains(&edits).then_some(nearest)
 }
 
 /// The entry for a built-in messageId can use the names of its parameters.

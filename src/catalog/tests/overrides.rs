@@ -1,6 +1,7 @@
 //! The user's own entries.
 
 use super::{assert_mentions, catalog, finding};
+use crate::catalog::overrides::misspelled;
 use crate::catalog::{Actor, Catalog};
 use crate::message;
 use crate::model::{Cause, Fact};
@@ -57,6 +58,13 @@ fn a_bad_entry_is_refused_at_load() {
     ] {
         assert_mentions(&load(table).err().unwrap(), phrases);
     }
+}
+
+#[test]
+fn only_a_slip_is_taken_for_a_built_in_id() {
+    assert_eq!(misspelled("quota_exceded"), Some("quota_exceeded"));
+    assert_eq!(misspelled("no.scale.up.nap.npc.not.found"), None);
+    assert_eq!(misspelled("image_stuck"), None);
 }
 
 #[test]
