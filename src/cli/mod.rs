@@ -3,6 +3,7 @@
 mod causes;
 mod check;
 mod classify;
+mod explain;
 mod logging;
 mod replay;
 mod run;
@@ -34,6 +35,7 @@ enum Command {
     Classify(classify::Arguments),
     Check(check::Arguments),
     SinkFilter(sink_filter::Arguments),
+    Explain(explain::Arguments),
     /// Browse what each cause, messageId and Warden constraint means, and its fix
     Causes(causes::Arguments),
 }
@@ -74,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Classify(arguments) => classify::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::SinkFilter(arguments) => sink_filter::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Causes(arguments) => causes::run(&arguments),
     };
     match outcome {

@@ -38,6 +38,11 @@ pub fn known(text: &str) -> Option<Reason> {
     }
 }
 
+/// The pattern of each known clause, in which `@` is a word and `*` is any text.
+pub fn wordings() -> impl Iterator<Item = &'static str> {
+    CLAUSES.iter().map(|(pattern, _)| *pattern)
+}
+
 fn split_count(item: &str) -> (Option<u32>, &str) {
     let digits = item.bytes().take_while(u8::is_ascii_digit).count();
     let rest = skip(item, digits);

@@ -11,10 +11,11 @@ mod visibility;
 mod warden;
 mod wording;
 
+pub use clause::{list as clauses, wordings as clause_wordings};
 pub use compute::compute_error;
 pub use scheduler::{SchedulerLine, scheduler_log};
 pub use visibility::{blames_pod_or_annotation, message_id};
-pub use warden::denial;
+pub use warden::{denial, unattributed_violation};
 
 use crate::model::{Cause, Group, Mode, Name, Reason};
 
@@ -69,7 +70,7 @@ pub enum StatementKind {
 }
 
 impl Statement {
-    fn new(kind: StatementKind, reasons: Vec<Reason>) -> Self {
+    pub fn new(kind: StatementKind, reasons: Vec<Reason>) -> Self {
         Self { kind, reasons, groups: Vec::new(), mode: Mode::Unknown }
     }
 

@@ -46,6 +46,26 @@ pub fn denial(text: &str) -> Option<Statement> {
     Some(Statement { mode, ..Statement::new(kind, reasons) })
 }
 
+/// A violation that was copied without its constraint, if its words give that away.
+pub fn unattributed_violation(message: &str) -> Option<Reason> {
+    const TELLING_WORDS: &[(&str, &str)] = &[
+        ("is privileged; not allowed in Autopilot", "autogke-disallow-privilege"),
+        ("hostPath volume", "autogke-no-write-mode-hostpath"),
+        ("enabling host", "autogke-disallow-hostnamespaces"),
+        ("specifies host ports", "autogke-no-host-port"),
+        ("specifies a host port", "autogke-no-host-port"),
+        ("Autopilot only allows the capabilities", "autogke-default-linux-capabilities"),
+        ("Autopilot only allows labels with keys", "autogke-node-affinity-selector-limitation"),
+        ("Auto GKE disallows use of", "autogke-node-affinity-selector-limitation"),
+        ("does not request to use GPU in Autopilot", "autogke-gpu-limitation"),
+        ("than the Autopilot m", "autogke-pod-limit-constraints"),
+        ("required in Autopilot clusters", "autogke-pod-limit-constraints"),
+    ];
+    let is_verdict = ["allowed in Autopilot", "allows", "than the", "required in", "GPU in"];
+    let (_, constraint) = TELLING_WORDS.iter().find(|(words, _)| message.contains(words))?;
+    is_verdict.iter().any(|words| message.contains(words)).then(|| violation(constraint, message))
+}
+
 fn is_autopilot_constraint(constraint: &str) -> bool {
     constraint.starts_with("autogke-") || constraint.starts_with("autopilot-")
 }

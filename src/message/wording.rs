@@ -94,6 +94,7 @@ pub const CLAUSES: &[(&str, Cause)] = &[
     ("PersistentVolumeClaim had no *", VolumeUnavailable),
     ("PersistentVolume had no *", VolumeUnavailable),
     ("VolumeBindingMode not set for StorageClass @", VolumeUnavailable),
+    ("Failed to bind volumes: *", VolumeUnavailable),
     ("binding volumes: *", VolumeUnavailable),
     ("@ CSI driver is not installed on the node", VolumeUnavailable),
     // Devices
@@ -135,6 +136,11 @@ pub const CLAUSES: &[(&str, Cause)] = &[
     ("MaxVolumeCount", VolumeLimitReached),
     ("NodeUnschedulable", NodeUnschedulable),
     ("NodeNotReady", NodeNotReady),
+    ("NodeOutOfDisk", NodeNotReady),
+    ("NodeUnderDiskPressure", NodeNotReady),
+    ("NodeUnderMemoryPressure", NodeNotReady),
+    ("NodeNetworkUnavailable", NodeNotReady),
+    ("VolumeNodeAffinityConflict", VolumeNodeAffinityConflict),
 ];
 
 /// What it means that a scheduler plugin failed, where no clause says more.

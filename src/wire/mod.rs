@@ -4,10 +4,12 @@ mod alert;
 mod links;
 mod message;
 mod signal;
+mod verdict;
 
 pub use alert::{Alert, IncidentJson, ReasonJson, Status, WorkloadJson, rfc3339};
 pub use message::Message;
 pub use signal::SignalJson;
+pub use verdict::VerdictJson;
 
 use std::borrow::Cow;
 

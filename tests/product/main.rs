@@ -7,6 +7,7 @@
 )]
 
 mod causes;
+mod explain;
 #[path = "../rig/mod.rs"]
 pub mod rig;
 mod support;

@@ -1,0 +1,126 @@
+//! The cleaned text, and the bounded views of it through which every reader works.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use regex::Regex;
+
+use super::context::Headings;
+use super::outline::Outline;
+
+/// No message or row that we know is longer. Work on one sighting is bounded by this.
+pub const LONGEST_MESSAGE: usize = 4096;
+
+/// Declares a regular expression in which a space stands for any white space, line ends included.
+macro_rules! pattern {
+    ($name:ident = $source:expr) => {
+        static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::explain::paste::compile(&$source));
+    };
+}
+pub(super) use pattern;
+
+#[expect(clippy::expect_used, reason = "the sources are constants, which the tests compile")]
+pub fn compile(source: &str) -> Regex {
+    // A Unicode word boundary sends the engine down its slow path on any text that is not ASCII.
+    let source = source.replace(' ', r"\s+").replace(r"\b", r"(?-u:\b)");
+    Regex::new(&source).expect("a built-in pattern is valid")
+}
+
+// A line that goes on from the one before it is none of these.
+pattern!(
+    NEW_ITEM = concat!(
+        r"\n[\x20]*(?:\n|$|---|\$\x20|[{}\]],?\x20*(?:\n|$)|(?:Warning|Normal|Error|Events)\b|",
+        r"[IWEF][0-9]{4}\x20|\[?[0-9]{4}-[0-9]{2}-[0-9]{2}|",
+        r"(?:[a-z0-9-]+\x20+)?(?:[0-9]+[smhd][0-9smh]*|<unknown>)\x20+(?:Warning|Normal|\(x|[0-9]+[smhd]))"
+    )
+);
+// In JSON or YAML, a message ends with its string or before the next key.
+pattern!(
+    NEXT_FIELD = concat!(
+        r#"["']\x20*(?:,\s*["'][A-Za-z@]+["']:|,?\s*\}|,\x20*\n\s*[A-Za-z]+:\x20*["{\[]|\x20[a-zA-Z]+=)|"#,
+        r#"\n\x20*(?:-\x20+)?"?(?:metadata|reason|Reason|status|type|kind|apiVersion|last[A-Za-z]+|"#,
+        r#"reporting[A-Za-z]+|source|regarding|observedGeneration|phase)"?:"#
+    )
+);
+
+#[cfg(test)]
+thread_local! {
+    /// How many bytes the readers have been handed: the measure of their work.
+    pub static BYTES_READ: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
+pub struct Paste<'a> {
+    text: &'a str,
+    /// The ranges that a reader has taken as its messages, by their start.
+    claimed: BTreeMap<usize, usize>,
+    outline: OnceCell<Outline<'a>>,
+    headings: OnceCell<Headings>,
+}
+
+impl<'a> Paste<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, claimed: BTreeMap::new(), outline: OnceCell::new(), headings: OnceCell::new() }
+    }
+
+    pub fn all(&self) -> &'a str {
+        self.slice(0..self.text.len())
+    }
+
+    /// As much of the range as there is, in whole characters.
+    pub fn slice(&self, range: Range<usize>) -> &'a str {
+        let (start, end) = (range.start, range.end);
+        let range = self.text.ceil_char_boundary(start)..self.text.floor_char_boundary(end);
+        let slice = self.text.get(range).unwrap_or_default();
+        #[cfg(test)]
+        BYTES_READ.set(BYTES_READ.get() + slice.len());
+        slice
+    }
+
+    /// The part of a line that precedes `position`, from `earliest` at most.
+    pub fn line_before(&self, position: usize, earliest: usize) -> &'a str {
+        let before = self.slice(earliest.max(position.saturating_sub(LONGEST_MESSAGE))..position);
+        before.rsplit('\n').next().unwrap_or(before)
+    }
+
+    /// Where the text that runs on from `position`, however it is wrapped, ends; `limit` at most.
+    pub fn end_of_item(&self, position: usize, limit: usize) -> usize {
+        let rest = self.slice(position..limit);
+        position + NEW_ITEM.find(rest).map_or(rest.len(), |found| found.start())
+    }
+
+    /// The same for a message, which may be one field of a record.
+    pub fn end_of_message(&self, position: usize, limit: usize) -> usize {
+        let end = self.end_of_item(position, limit.min(position + LONGEST_MESSAGE));
+        let rest = self.slice(position..end);
+        position + NEXT_FIELD.find(rest).map_or(rest.len(), |found| found.start())
+    }
+
+    /// The range on one line, without the quotes that closed it.
+    pub fn unwrapped(&self, range: Range<usize>) -> String {
+        let text = self.slice(range).split_whitespace().collect::<Vec<_>>().join(" ");
+        let open_quote = |quote| text.matches(quote).count() % 2 == 1;
+        let unquoted = text.strip_suffix(',').unwrap_or(&text);
+        match unquoted.strip_suffix('"').filter(|_| open_quote('"')) {
+            Some(unquoted) => unquoted.to_owned(),
+            None => text.strip_suffix(".'").map_or_else(|| text.clone(), |it| format!("{it}.")),
+        }
+    }
+
+    pub fn claim(&mut self, range: Range<usize>) {
+        self.claimed.insert(range.start, range.end);
+    }
+
+    pub fn is_claimed(&self, position: usize) -> bool {
+        self.claimed.range(..=position).next_back().is_some_and(|(_, end)| position < *end)
+    }
+
+    pub fn outline(&self) -> &Outline<'a> {
+        self.outline.get_or_init(|| Outline::new(self.all()))
+    }
+
+    pub fn headings(&self) -> &Headings {
+        self.headings.get_or_init(|| Headings::new(self))
+    }
+}

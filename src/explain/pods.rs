@@ -1,0 +1,195 @@
+//! The sightings of each pod, put through the engine's diagnosis.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::sighting::{Sighting, Subject, When, merge_reasons};
+use super::verdict::{Dated, Verdict};
+use crate::engine::{Case, Explanation, Failure, Row};
+use crate::message::StatementKind;
+use crate::model::{Cause, Evidence, Fact, Name, Reason, Time};
+
+/// A sign of a name that comes later than this after it was scheduled is of a new pod.
+const NAME_IS_REUSED_AFTER: Duration = Duration::from_secs(60);
+const SLOW_AFTER: Duration = Duration::from_secs(10 * 60);
+
+/// The sightings of each pod, from sightings in the order of their lines.
+pub fn group(sightings: Vec<Dated>) -> Vec<Vec<Dated>> {
+    // Of all the rows in a table of events, only Scheduled names the pod.
+    let mut name_of_table: BTreeMap<usize, Name> = BTreeMap::new();
+    let mut namespace_of_name: BTreeMap<Name, Name> = BTreeMap::new();
+    for (_, Sighting { subject, statement, .. }) in &sightings {
+        if let Some(table) = subject.table.filter(|_| statement.kind == StatementKind::Scheduled) {
+            name_of_table.entry(table).or_insert_with(|| subject.name.clone());
+        }
+        if !subject.namespace.is_empty() {
+            namespace_of_name
+                .entry(subject.name.clone())
+                .or_insert_with(|| subject.namespace.clone());
+        }
+    }
+    let mut pods: BTreeMap<(Name, Name, usize), Vec<Dated>> = BTreeMap::new();
+    for dated in sightings {
+        let Subject { namespace, name, table, .. } = &dated.1.subject;
+        let table = table.unwrap_or_default();
+        let name = Some(name).filter(|name| !name.is_empty()).or_else(|| name_of_table.get(&table));
+        let key = name.map_or((Name::default(), Name::default(), table), |name| {
+            let namespace =
+                Some(namespace).filter(|it| !it.is_empty()).or_else(|| namespace_of_name.get(name));
+            (namespace.cloned().unwrap_or_default(), name.clone(), 0)
+        });
+        pods.entry(key).or_default().push(dated);
+    }
+    // Messages outside any table, in a post about one pod, are about that pod.
+    if pods.len() == 2
+        && let Some(loose) = pods.remove(&(Name::default(), Name::default(), 0))
+    {
+        pods.values_mut().for_each(|pod| pod.extend(loose.iter().cloned()));
+    }
+    pods.into_values().collect()
+}
+
+/// `failures` are those that name no pod, oldest first. `now` is when the paste was made.
+pub fn judge(mut sightings: Vec<Dated>, failures: &[Dated], now: Time) -> Option<Verdict> {
+    sightings.sort_by_key(|(time, _)| *time);
+    let mut subject = Subject::new("", "Pod", "");
+    sightings.iter().for_each(|(_, sighting)| subject.complete_from(&sighting.subject));
+
+    let is_scheduled = |(_, sighting): &&Dated| sighting.statement.kind == StatementKind::Scheduled;
+    if let Some((scheduled_at, scheduled)) = sightings.iter().rfind(is_scheduled).cloned() {
+        let first_line = sightings.iter().map(|(_, it)| it.position).min()?;
+        sightings.retain(|(time, _)| time.since(scheduled_at) > NAME_IS_REUSED_AFTER);
+        if sightings.is_empty() {
+            let reasons = scheduled.statement.reasons;
+            return Some(Verdict::new(Cause::Scheduled, subject, reasons, first_line));
+        }
+    }
+
+    let case = case(&sightings, failures);
+    let mut diagnosis = case.diagnose();
+    if diagnosis.reasons.is_empty() {
+        // The autoscaler's "undecided" is no evidence, but it is all that was pasted.
+        sightings
+            .iter()
+            .for_each(|(_, it)| merge_reasons(&mut diagnosis.reasons, &it.statement.reasons));
+    }
+    // A row that was cut from its table does not show that the pod is waiting still.
+    let waits_still = sightings.last()?.1.statement.kind == StatementKind::Unschedulable;
+    let is_slow = |since| waits_still && now.since(since) >= SLOW_AFTER;
+    if diagnosis.cause == Cause::ScaleUpInProgress && case.requested_since().is_some_and(is_slow) {
+        diagnosis.cause = Cause::ScaleUpSlow;
+    }
+
+    let first_line = sightings.iter().map(|(_, it)| it.position).min()?;
+    let mut verdict = Verdict::new(diagnosis.cause, subject, diagnosis.reasons, first_line);
+    let finding = &mut verdict.finding;
+    finding.inferred = diagnosis.inferred;
+    finding.reasons.iter().take(diagnosis.decisive).for_each(|it| finding.facts.merge(&it.facts));
+    for group in diagnosis.groups {
+        finding.facts.add(Fact::Group, group.name);
+        finding.facts.add(Fact::Zone, group.zone);
+        finding.facts.add(Fact::NodePool, group.pool);
+    }
+    for entry in &verdict.subject.node_selector {
+        finding.facts.add(Fact::NodeSelector, entry.clone());
+    }
+    let latest = |kind| sightings.iter().rfind(|(_, it)| it.statement.kind == kind);
+    verdict.rests_on_scheduler_alone =
+        diagnosis.row == Row::SchedulerOnly && latest(StatementKind::Refused).is_none();
+    if diagnosis.row != Row::SchedulerOnly
+        && let Some((_, scheduler)) = latest(StatementKind::Unschedulable)
+    {
+        let is_news =
+            |it: &&Reason| !finding.reasons.iter().any(|known| known.says_the_same_as(it));
+        verdict.set_aside.extend(scheduler.statement.reasons.iter().filter(is_news).cloned());
+    }
+    sightings.iter().for_each(|(_, sighting)| verdict.note_repetition(sighting));
+    Some(verdict)
+}
+
+fn case(sightings: &[Dated], failures: &[Dated]) -> Case {
+    let mut case = Case::default();
+    // A message that is only mentioned, or cut before its reasons, must not hide a whole one.
+    let is_telling = |it: &Sighting| {
+        it.statement
+            .reasons
+            .iter()
+            .any(|reason| reason.cause != Cause::Unknown || reason.count.is_some())
+    };
+    let has_telling =
+        |kind| sightings.iter().any(|(_, it)| it.statement.kind == kind && is_telling(it));
+    let scheduler_told = has_telling(StatementKind::Unschedulable);
+    for (time, sighting) in sightings {
+        let statement = &sighting.statement;
+        let reasons = statement.reasons.as_slice().into();
+        match statement.kind {
+            StatementKind::Unschedulable if scheduler_told && !is_telling(sighting) => {}
+            StatementKind::Unschedulable => case.add_unschedulable(evidence(*time), reasons),
+            StatementKind::Requested | StatementKind::Queued => {
+                case.add_request(
+                    evidence(*time),
+                    reasons,
+                    None,
+                    statement.groups.as_slice().into(),
+                );
+            }
+            StatementKind::Failed => case.add_failure(&failure(*time, sighting)),
+            StatementKind::Refused => {
+                let explanation = explanation(*time, sighting, &case, failures);
+                case.add_refusal(evidence(*time), reasons, explanation);
+            }
+            _ => {}
+        }
+    }
+    // The failure of a group that the pod awaits is the pod's own.
+    if let Some((_, requested_at, _)) = case.awaited()
+        && let Some((time, failed)) =
+            failures.iter().rfind(|(_, it)| is_of_requested_group(it, &case))
+        && (time.seconds() >= requested_at.seconds() || failed.seen.last == When::Unstated)
+    {
+        case.add_failure(&failure(requested_at.max(*time), failed));
+    }
+    case
+}
+
+/// The failure that may be why a refusal says "backoff": of the pod's own group, else the latest.
+fn explanation(
+    at: Time,
+    refusal: &Sighting,
+    case: &Case,
+    failures: &[Dated],
+) -> Option<Explanation> {
+    let is_named = |it: &Sighting| {
+        let skipped = &refusal.statement.groups;
+        is_of_requested_group(it, case)
+            || it
+                .statement
+                .groups
+                .iter()
+                .any(|group| skipped.iter().any(|it| it.name == group.name))
+    };
+    let own = failures.iter().rfind(|(_, failed)| is_named(failed));
+    let (time, failed) = own.or(failures.last())?;
+    // A repeated event shows only its latest time, and two outputs in one paste have two clocks.
+    let same_clock = matches!(
+        (failed.seen.last, refusal.seen.last),
+        (When::Ago(_), When::Ago(_)) | (When::At(_), When::At(_))
+    );
+    let time = if same_clock { at.min(*time) } else { at };
+    Some(Explanation { failure: failure(time, failed), inferred: own.is_none() })
+}
+
+fn is_of_requested_group(failed: &Sighting, case: &Case) -> bool {
+    let requested = case.requested_groups();
+    failed.statement.groups.iter().any(|group| requested.iter().any(|it| it.name == group.name))
+}
+
+fn failure(time: Time, sighting: &Sighting) -> Arc<Failure> {
+    Arc::new(Failure::new(evidence(time), &sighting.statement.reasons, &sighting.statement.groups))
+}
+
+/// The reader has the paste, so a verdict need not quote it.
+fn evidence(time: Time) -> Evidence {
+    Evidence { time, insert_id: Name::default(), text: Name::default() }
+}

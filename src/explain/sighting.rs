@@ -1,0 +1,124 @@
+//! One message found in a paste, with what the text around it says of whom and when.
+
+use std::time::Duration;
+
+use crate::message::{Statement, StatementKind};
+use crate::model::{Adjustment, Cause, Name, Reason, Time, Workload};
+
+/// Nobody reads more reasons than this, and merging them must stay cheap.
+const MOST_REASONS: usize = 100;
+
+#[derive(Debug, Clone)]
+pub struct Sighting {
+    pub position: usize,
+    pub subject: Subject,
+    pub seen: Seen,
+    pub statement: Statement,
+    /// For a denied update: where the text of its request lies.
+    pub update: Option<std::ops::Range<usize>>,
+    /// For a denied update that undoes what Autopilot had adjusted.
+    pub undoes: Option<Adjustment>,
+}
+
+impl Sighting {
+    pub fn new(position: usize, subject: Subject, seen: Seen, statement: Statement) -> Self {
+        Self { position, subject, seen, statement, update: None, undoes: None }
+    }
+
+    pub fn is_about_pod(&self) -> bool {
+        use StatementKind::{Failed, Queued, Refused, Requested, Scheduled, Unschedulable};
+        matches!(
+            self.statement.kind,
+            Unschedulable | Scheduled | Requested | Refused | Failed | Queued
+        )
+    }
+
+    /// The most specific cause among its reasons.
+    pub fn cause(&self) -> Cause {
+        let causes = self.statement.reasons.iter().map(|reason| reason.cause);
+        causes.filter(|cause| !cause.is_context()).min().unwrap_or(Cause::Unknown)
+    }
+}
+
+/// The pod or object that a message is about. The parts that the text does not give are empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Subject {
+    pub namespace: Name,
+    pub kind: Name,
+    pub name: Name,
+    /// The kind and name of its direct owner.
+    pub owner: Option<(Name, Name)>,
+    /// Each as `key=value`.
+    pub node_selector: Vec<Name>,
+    /// Which table of events it is in, where its own row does not name it. 0 is outside any.
+    pub table: Option<usize>,
+}
+
+impl Subject {
+    pub fn new(namespace: &str, kind: &str, name: &str) -> Self {
+        Self {
+            namespace: namespace.into(),
+            kind: kind.into(),
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Takes the parts that it lacks from another sighting of the same thing.
+    pub fn complete_from(&mut self, other: &Self) {
+        let parts = [
+            (&mut self.namespace, &other.namespace),
+            (&mut self.kind, &other.kind),
+            (&mut self.name, &other.name),
+        ];
+        for (part, known) in parts.into_iter().filter(|(part, _)| part.is_empty()) {
+            part.clone_from(known);
+        }
+        self.owner = self.owner.take().or_else(|| other.owner.clone());
+        if self.node_selector.is_empty() {
+            self.node_selector.clone_from(&other.node_selector);
+        }
+    }
+
+    pub fn workload(&self) -> Option<Workload> {
+        let namespace = &self.namespace;
+        Some(match (&self.owner, self.kind.as_str()) {
+            (Some((kind, name)), _) => Workload::of_object(namespace, kind, name),
+            (None, "Node" | "ConfigMap") => return None,
+            _ if self.name.is_empty() => return None,
+            // The fix is for this very pod or Job, not for all that share its name's stem.
+            (None, "Pod") => Some(Workload::of_pod_name(namespace, &self.name))
+                .filter(|workload| workload.kind != "Pod")
+                .unwrap_or_else(|| Workload::new(namespace, "Pod", &self.name)),
+            (None, kind) => Workload::of_object(namespace, kind, &self.name),
+        })
+    }
+}
+
+/// When a message was last written, and how often before that.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Seen {
+    pub last: When,
+    pub count: Option<u32>,
+    pub over: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum When {
+    #[default]
+    Unstated,
+    Ago(Duration),
+    At(Time),
+}
+
+/// Adds the reasons that say something new, and the facts of those that do not.
+pub fn merge_reasons(known: &mut Vec<Reason>, new: &[Reason]) {
+    for reason in new {
+        let has_room = known.len() < MOST_REASONS;
+        match known.iter_mut().find(|known| known.says_the_same_as(reason)) {
+            Some(known) => known.facts.merge(&reason.facts),
+            None if has_room => known.push(reason.clone()),
+            None => {}
+        }
+    }
+}

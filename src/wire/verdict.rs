@@ -1,0 +1,82 @@
+//! The verdicts of `explain` as JSON. Fields may be added, never renamed.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::ReasonJson;
+use crate::catalog::{Actor, Catalog, Waiting};
+use crate::explain::Verdict;
+use crate::model::{Cause, Fact, Mode, Name};
+
+#[derive(Debug, Serialize)]
+pub struct VerdictJson {
+    pub cause: Cause,
+    pub inferred: bool,
+    pub mode: Mode,
+    /// `None` where the text does not name it.
+    pub object: Option<ObjectJson>,
+    pub summary: String,
+    pub waiting: Waiting,
+    pub outlook: String,
+    pub fix: String,
+    pub actor: Actor,
+    pub confirm: Option<String>,
+    pub details: BTreeMap<Fact, Vec<Name>>,
+    pub reasons: Vec<ReasonJson>,
+    pub repeats: Vec<RepeatJson>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ObjectJson {
+    pub namespace: Name,
+    pub kind: Name,
+    pub name: Name,
+}
+
+#[derive(Debug, Serialize)]
+pub struct RepeatJson {
+    pub event: &'static str,
+    pub count: Option<u32>,
+    pub over_seconds: u64,
+}
+
+impl VerdictJson {
+    pub fn new(verdict: &Verdict, catalog: &Catalog) -> Self {
+        let Verdict { finding, subject, .. } = verdict;
+        let advice = catalog.advise(finding);
+        let mut details: BTreeMap<Fact, Vec<Name>> = BTreeMap::new();
+        for (fact, value) in finding.facts.iter() {
+            details.entry(fact).or_default().push(value.clone());
+        }
+        let repeats = verdict.repetitions.iter().map(|repetition| RepeatJson {
+            event: repetition.event,
+            count: repetition.count,
+            over_seconds: repetition.over.as_secs(),
+        });
+        Self {
+            cause: finding.cause,
+            inferred: finding.inferred,
+            mode: finding.mode,
+            object: (!subject.name.is_empty()).then(|| ObjectJson {
+                namespace: subject.namespace.clone(),
+                kind: subject.kind.clone(),
+                name: subject.name.clone(),
+            }),
+            summary: advice.summary,
+            waiting: advice.waiting,
+            outlook: advice.outlook,
+            fix: advice.fix,
+            actor: advice.actor,
+            confirm: advice.confirm,
+            details,
+            reasons: finding
+                .reasons
+                .iter()
+                .chain(&verdict.set_aside)
+                .map(ReasonJson::from)
+                .collect(),
+            repeats: repeats.collect(),
+        }
+    }
+}
