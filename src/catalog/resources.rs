@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use minijinja::{Value, context};
 
 use super::variables::text;
-use crate::model::{Adjustment, ContainerResources, Fact, Finding, Name};
+use crate::model::{Adjustment, ContainerResources, Fact, Finding, Name, thousandths};
 
 /// `containers` with their blocks, and each changed request in words: `raised` as
 /// "cpu from 200m to 250m", `wanted` as "cpu 250m in place of 200m".
@@ -69,7 +69,7 @@ fn complete_limits(
     }
     for (resource, request) in &container.requests {
         let limit = container.limits.get(resource);
-        if match_all || limit.is_some_and(|limit| amount(limit) < amount(request)) {
+        if match_all || limit.is_some_and(|limit| thousandths(limit) < thousandths(request)) {
             container.limits.insert(resource.clone(), request.clone());
         }
     }
@@ -89,24 +89,6 @@ fn describe(container: &ContainerResources) -> Value {
 
 /// The API server rewrites `1024Mi` as `1Gi`, which is no change.
 fn is_same_quantity(one: &str, other: &str) -> bool {
-    one == other || amount(one).is_some_and(|amount_of_one| Some(amount_of_one) == amount(other))
-}
-
-/// A Kubernetes quantity in thousandths.
-fn amount(quantity: &str) -> Option<f64> {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let unit: f64 = match quantity.strip_prefix(number)? {
-        "m" => 1e-3,
-        "" => 1.0,
-        "k" => 1e3,
-        "M" => 1e6,
-        "G" => 1e9,
-        "T" => 1e12,
-        "Ki" => 1024.0,
-        "Mi" => 1024_f64.powi(2),
-        "Gi" => 1024_f64.powi(3),
-        "Ti" => 1024_f64.powi(4),
-        _ => return None,
-    };
-    Some((number.parse::<f64>().ok()? * unit * 1e3).round())
+    one == other
+        || thousandths(one).is_some_and(|amount_of_one| Some(amount_of_one) == thousandths(other))
 }

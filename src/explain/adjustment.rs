@@ -1,6 +1,6 @@
 //! Autopilot's changes to an object's resources, and the denied updates that would undo them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::context::subject_of;
@@ -8,7 +8,7 @@ use super::outline::Field;
 use super::paste::{Paste, pattern};
 use super::sighting::{Seen, Sighting};
 use crate::message::{Statement, StatementKind};
-use crate::model::{Adjustment, Cause, ContainerResources, Fact, Mode, Name, Reason};
+use crate::model::{Adjustment, Cause, ContainerResources, Fact, Mode, Name, Reason, thousandths};
 
 const RESOURCE_CONSTRAINT: &str = "autogke-pod-limit-constraints";
 const MOST_CONTAINERS: usize = 32;
@@ -28,7 +28,7 @@ pub fn relate(paste: &Paste<'_>, sightings: &mut Vec<Sighting>) {
         warnings.map(|it| (it.subject.name.clone(), None)).collect();
     adjusted.extend(annotations.iter().map(|it| (it.subject.name.clone(), it.undoes.as_ref())));
 
-    let mut undone = std::collections::BTreeSet::new();
+    let mut undone = BTreeSet::new();
     for denial in sightings.iter_mut() {
         let reasons = &denial.statement.reasons;
         let on_resources = reasons.iter().any(|it| it.code.as_deref() == Some(RESOURCE_CONSTRAINT));
@@ -125,34 +125,18 @@ fn raise_to_bound(containers: &mut [ContainerResources], violation: &Reason) -> 
     let mut bound =
         containers.iter_mut().filter(|it| named.map_or(!it.init, |name| *name == it.name));
     let first = bound.next()?;
-    let others: f64 = bound.filter_map(|it| quantity(it.requests.get(resource)?)).sum();
-    let share = quantity(required)? - others;
+    let others: f64 = bound.filter_map(|it| thousandths(it.requests.get(resource)?)).sum();
+    let share = thousandths(required)? - others;
     let value: Name = match resource.as_str() {
         _ if others == 0.0 || share <= 0.0 => required.clone(),
-        "cpu" => format!("{:.0}m", share * 1000.0).into(),
-        _ => format!("{}Mi", (share / 1_048_576.0).ceil()).into(),
+        "cpu" => format!("{share:.0}m").into(),
+        _ => format!("{}Mi", (share / 1000.0 / 1024.0 / 1024.0).ceil()).into(),
     };
-    if let Some(limit) = first.limits.get_mut(resource).filter(|it| quantity(it) < quantity(&value))
+    if let Some(limit) =
+        first.limits.get_mut(resource).filter(|it| thousandths(it) < thousandths(&value))
     {
         limit.clone_from(&value);
     }
     first.requests.insert(resource.clone(), value);
     Some(())
-}
-
-/// A Kubernetes quantity, in cores or bytes.
-fn quantity(text: &str) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = match text.strip_prefix(number)? {
-        "" => 1.0,
-        "m" => 1e-3,
-        "k" => 1e3,
-        "M" => 1e6,
-        "G" => 1e9,
-        "Ki" => 1024.0,
-        "Mi" => 1_048_576.0,
-        "Gi" => 1_073_741_824.0,
-        _ => return None,
-    };
-    Some(number.parse::<f64>().ok()? * unit)
 }

@@ -8,7 +8,7 @@ use super::sighting::{Sighting, Subject, When, merge_reasons};
 use super::verdict::{Dated, Verdict};
 use crate::engine::{Case, Explanation, Failure, Row};
 use crate::message::StatementKind;
-use crate::model::{Cause, Evidence, Fact, Name, Reason, Time};
+use crate::model::{Cause, Evidence, Fact, Group, Name, Reason, Time};
 
 /// A sign of a name that comes later than this after it was scheduled is of a new pod.
 const NAME_IS_REUSED_AFTER: Duration = Duration::from_secs(60);
@@ -110,6 +110,7 @@ pub fn judge(mut sightings: Vec<Dated>, failures: &[Dated], now: Time) -> Option
 
 fn case(sightings: &[Dated], failures: &[Dated]) -> Case {
     let mut case = Case::default();
+    let mut requested: &[Group] = &[];
     // A message that is only mentioned, or cut before its reasons, must not hide a whole one.
     let is_telling = |it: &Sighting| {
         it.statement
@@ -127,6 +128,7 @@ fn case(sightings: &[Dated], failures: &[Dated]) -> Case {
             StatementKind::Unschedulable if scheduler_told && !is_telling(sighting) => {}
             StatementKind::Unschedulable => case.add_unschedulable(evidence(*time), reasons),
             StatementKind::Requested | StatementKind::Queued => {
+                requested = &statement.groups;
                 case.add_request(
                     evidence(*time),
                     reasons,
@@ -136,7 +138,7 @@ fn case(sightings: &[Dated], failures: &[Dated]) -> Case {
             }
             StatementKind::Failed => case.add_failure(&failure(*time, sighting)),
             StatementKind::Refused => {
-                let explanation = explanation(*time, sighting, &case, failures);
+                let explanation = explanation(*time, sighting, requested, failures);
                 case.add_refusal(evidence(*time), reasons, explanation);
             }
             _ => {}
@@ -144,8 +146,7 @@ fn case(sightings: &[Dated], failures: &[Dated]) -> Case {
     }
     // The failure of a group that the pod awaits is the pod's own.
     if let Some((_, requested_at, _)) = case.awaited()
-        && let Some((time, failed)) =
-            failures.iter().rfind(|(_, it)| is_of_requested_group(it, &case))
+        && let Some((time, failed)) = failures.iter().rfind(|(_, it)| is_of_any(it, requested))
         && (time.seconds() >= requested_at.seconds() || failed.seen.last == When::Unstated)
     {
         case.add_failure(&failure(requested_at.max(*time), failed));
@@ -157,18 +158,10 @@ fn case(sightings: &[Dated], failures: &[Dated]) -> Case {
 fn explanation(
     at: Time,
     refusal: &Sighting,
-    case: &Case,
+    requested: &[Group],
     failures: &[Dated],
 ) -> Option<Explanation> {
-    let is_named = |it: &Sighting| {
-        let skipped = &refusal.statement.groups;
-        is_of_requested_group(it, case)
-            || it
-                .statement
-                .groups
-                .iter()
-                .any(|group| skipped.iter().any(|it| it.name == group.name))
-    };
+    let is_named = |it| is_of_any(it, requested) || is_of_any(it, &refusal.statement.groups);
     let own = failures.iter().rfind(|(_, failed)| is_named(failed));
     let (time, failed) = own.or(failures.last())?;
     // A repeated event shows only its latest time, and two outputs in one paste have two clocks.
@@ -180,9 +173,8 @@ fn explanation(
     Some(Explanation { failure: failure(time, failed), inferred: own.is_none() })
 }
 
-fn is_of_requested_group(failed: &Sighting, case: &Case) -> bool {
-    let requested = case.requested_groups();
-    failed.statement.groups.iter().any(|group| requested.iter().any(|it| it.name == group.name))
+fn is_of_any(failed: &Sighting, groups: &[Group]) -> bool {
+    failed.statement.groups.iter().any(|group| groups.iter().any(|it| it.name == group.name))
 }
 
 fn failure(time: Time, sighting: &Sighting) -> Arc<Failure> {

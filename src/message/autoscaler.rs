@@ -6,7 +6,7 @@ use super::StatementKind::{
 };
 use super::text::{after, before, before_any, excerpt, skip, word, word_after};
 use super::wording::SCALE_UP_FAILURES;
-use super::{Statement, StatementKind, clause, compute_error};
+use super::{Statement, clause, compute_error};
 use crate::model::{Cause, Fact, Group, Mode, Reason};
 
 /// `None` if the autoscaler writes no event with this reason.
@@ -25,11 +25,15 @@ pub fn event(reason: &str, message: &str) -> Option<Statement> {
         "ScaleUpTimedOut" | "FailedToRevertScaleUp" => {
             about_group(whole(GroupFailed, Cause::NodeStartupTimeout), message)
         }
-        "FailedToScaleUpGroup"
+        "ScaleUpFailed"
+        | "FailedToScaleUpGroup"
         | "ProvReqFailedToScaleUpGroup"
         | "FailedToCreateNodeGroup"
         | "FlexScaleUpFailedOnTrigger" => failed_for_group(message),
-        _ if reason.ends_with("ScaleUpFailed") => failed_for_group(message),
+        // GKE puts the mode before this reason, and other operators use such names too.
+        _ if reason.ends_with("ScaleUpFailed") && message.starts_with("Failed adding") => {
+            failed_for_group(message)
+        }
         "ScaleDown" | "ScaleDownEmpty" => scaled_down(message),
         "ScaleDownFailed" => whole(ScaleDownFailed, Cause::ScaleDownFailed),
         "ClusterUnhealthy" => whole(Unhealthy { lasting: false }, Cause::AutoscalerUnhealthy),
@@ -154,8 +158,7 @@ fn with_group_facts(mut statement: Statement, groups: Vec<Group>) -> Statement {
 fn scaled_down(message: &str) -> Statement {
     let named = message.strip_prefix("Scale-down: ").and_then(|rest| word_after(rest, "node "));
     let node = named.unwrap_or_default();
-    let kind: StatementKind =
-        ScaledDown { node: node.into(), finished: message.contains(" removed") };
+    let kind = ScaledDown { node: node.into(), finished: message.contains(" removed") };
     let reason = Reason::new(Cause::ScaledDown, excerpt(before(message, ", utilization")));
     let statement = Statement::new(kind, vec![reason.with_fact(Fact::Node, node)]);
     Statement { mode: Mode::from_node_name(node), ..statement }

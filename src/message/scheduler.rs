@@ -50,9 +50,9 @@ fn predicate_list(list: &str) -> Vec<Reason> {
 fn plugin_error(message: &str) -> Option<Reason> {
     let running = after(message, "running ").or_else(|| after(message, "Binding rejected: "))?;
     let plugin = word_after(running, "\"")?;
-    let mut errors = running.match_indices(": ").filter_map(|(at, _)| running.get(at + 2..));
+    let errors = running.match_indices(": ").filter_map(|(at, _)| running.get(at + 2..));
     let cause = cause_of_plugin(plugin).unwrap_or(Cause::Unknown);
-    let reason = errors.by_ref().take(4).find_map(clause::known);
+    let reason = errors.take(4).find_map(clause::known);
     Some(reason.unwrap_or_else(|| Reason::new(cause, excerpt(message))))
 }
 

@@ -170,6 +170,7 @@ fn denials() {
         ("\"validation.gatekeeper.sh\" denied the request: [denied by autogke-a] no. Requesting user: <u>\n[denied by mine] no", "warden_denied autogke-a"),
         ("GKEAutopilot authz: the namespace \"kube-system\" is managed", "warden_denied managed-namespaces-limitation"),
         ("GKEAutopilot authz: cluster scoped resource \"r/\" is managed and access is denied", "warden_denied cluster-scoped-resource-limitation"),
+        ("[denied by autopilot-a]: container c is odd", "warden_denied autopilot-a Container=c"),
         ("GKE Warden authz [denied by new-limitation]: no", "warden_denied new-limitation"),
         ("denied the request: GKE Admission Webhook Controller: the following", "warden_denied admission-webhook-controller"),
         ("admission webhook \"gkepolicy.common-webhooks.networking.gke.io\" denied the request: G", "warden_denied"),

@@ -122,7 +122,8 @@ fn named_violations(text: &str, is_from_gke: bool) -> Vec<Reason> {
         }
         let (mut messages, is_last) = array.map_or_else(|| (Vec::new(), false), strings);
         if messages.is_empty() {
-            messages.push(if body.starts_with(' ') { body } else { "" });
+            let plain = body.strip_prefix(':').unwrap_or(body);
+            messages.push(if plain.starts_with(' ') { plain } else { "" });
         }
         for message in messages.into_iter().take(MOST_VIOLATIONS) {
             add_distinct(&mut reasons, violation(&constraint, message));

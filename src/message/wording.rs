@@ -77,6 +77,7 @@ pub const CLAUSES: &[(&str, Cause)] = &[
     ("pod has unbound PersistentVolumeClaims", VolumeClaimUnbound),
     ("PersistentVolumeClaim is not bound: @", VolumeClaimUnbound),
     ("persistentvolumeclaim @ not found", VolumeClaimMissing),
+    ("error getting PVC @: could not find *", VolumeClaimMissing),
     ("persistentvolumeclaim @ is being deleted", VolumeClaimMissing),
     (
         "waiting for ephemeral volume controller to create the persistentvolumeclaim @",
@@ -95,6 +96,9 @@ pub const CLAUSES: &[(&str, Cause)] = &[
     ("PersistentVolume had no *", VolumeUnavailable),
     ("VolumeBindingMode not set for StorageClass @", VolumeUnavailable),
     ("Failed to bind volumes: *", VolumeUnavailable),
+    ("AssumePodVolumes failed: *", VolumeUnavailable),
+    ("selectedNode annotation *", VolumeUnavailable),
+    ("could not find v1.PersistentVolume @", VolumeUnavailable),
     ("binding volumes: *", VolumeUnavailable),
     ("@ CSI driver is not installed on the node", VolumeUnavailable),
     // Devices

@@ -5,6 +5,7 @@ mod cluster;
 pub mod codec;
 mod incident;
 mod observation;
+mod quantity;
 mod reason;
 mod record;
 mod signal;
@@ -18,6 +19,7 @@ pub use incident::{
     Change, Evidence, Finding, HeldWorkload, Incident, Resolution, Scope, Severity, Transition,
 };
 pub use observation::{Census, ClusterCensus, EntryCounts, Observation, WindowBucket, WindowCount};
+pub use quantity::thousandths;
 pub use reason::{Fact, Facts, Reason, Reasons};
 pub use record::{Record, RecordKey};
 pub use signal::{

@@ -1,5 +1,6 @@
 //! What one message says, with the specifics that it names.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -131,6 +132,10 @@ impl Facts {
 
     pub fn all(&self, fact: Fact) -> impl Iterator<Item = &Name> {
         self.iter().filter(move |(kind, _)| *kind == fact).map(|(_, value)| value)
+    }
+
+    pub fn by_kind(&self) -> BTreeMap<Fact, Vec<Name>> {
+        self.iter().map(|(fact, _)| (fact, self.all(fact).cloned().collect())).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Fact, &Name)> {

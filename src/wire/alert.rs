@@ -122,10 +122,6 @@ impl IncidentJson {
     pub fn new(incident: &Incident, catalog: &Catalog) -> Self {
         let finding = &incident.finding;
         let advice = catalog.advise(finding);
-        let mut details: BTreeMap<Fact, Vec<Name>> = BTreeMap::new();
-        for (fact, value) in finding.facts.iter() {
-            details.entry(fact).or_default().push(value.clone());
-        }
         let mut links = BTreeMap::from([("logs".into(), links::logs_explorer(incident))]);
         links.extend(advice.runbook.map(|runbook| ("runbook".into(), runbook)));
         Self {
@@ -151,7 +147,7 @@ impl IncidentJson {
             actor: advice.actor,
             confirm: advice.confirm,
             owner: advice.owner,
-            details,
+            details: finding.facts.by_kind(),
             reasons: finding.reasons.iter().map(ReasonJson::from).collect(),
             evidence: (incident.evidence.iter().cloned())
                 .map(|seen| EvidenceJson {

@@ -45,10 +45,6 @@ impl VerdictJson {
     pub fn new(verdict: &Verdict, catalog: &Catalog) -> Self {
         let Verdict { finding, subject, .. } = verdict;
         let advice = catalog.advise(finding);
-        let mut details: BTreeMap<Fact, Vec<Name>> = BTreeMap::new();
-        for (fact, value) in finding.facts.iter() {
-            details.entry(fact).or_default().push(value.clone());
-        }
         let repeats = verdict.repetitions.iter().map(|repetition| RepeatJson {
             event: repetition.event,
             count: repetition.count,
@@ -69,7 +65,7 @@ impl VerdictJson {
             fix: advice.fix,
             actor: advice.actor,
             confirm: advice.confirm,
-            details,
+            details: finding.facts.by_kind(),
             reasons: finding
                 .reasons
                 .iter()
