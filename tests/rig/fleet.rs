@@ -117,9 +117,11 @@ pub fn mixed(seed: u64, stalls: usize) -> Vec<String> {
 }
 
 pub fn in_time_order(mut entries: Vec<String>) -> Vec<String> {
-    entries.sort_by_cached_key(|entry| {
-        let entry: Value = serde_json::from_str(entry).unwrap();
-        entry["timestamp"].as_str().unwrap().parse::<Timestamp>().unwrap()
-    });
+    entries.sort_by_cached_key(|entry| time_of(entry));
     entries
+}
+
+pub fn time_of(entry: &str) -> Timestamp {
+    let entry: Value = serde_json::from_str(entry).unwrap();
+    entry["timestamp"].as_str().unwrap().parse().unwrap()
 }
