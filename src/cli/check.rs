@@ -26,6 +26,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let pipeline = Pipeline::load(&arguments.pipeline).map_err(Failure::job)?;
     pipeline.source().map_err(Failure::job)?;
+    sink::validate(&pipeline.settings.sinks).map_err(Failure::job)?;
     sink::warnings(&pipeline.settings.sinks).iter().for_each(|warning| tracing::warn!("{warning}"));
     let trials = block_on(try_all(arguments, &pipeline))??;
 

@@ -5,6 +5,7 @@ mod check;
 mod classify;
 mod explain;
 mod logging;
+mod parked;
 mod replay;
 mod run;
 mod sink_filter;
@@ -34,6 +35,7 @@ enum Command {
     Replay(replay::Arguments),
     Classify(classify::Arguments),
     Check(check::Arguments),
+    Parked(parked::Arguments),
     SinkFilter(sink_filter::Arguments),
     Explain(explain::Arguments),
     /// Browse what each cause, messageId and Warden constraint means, and its fix
@@ -75,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Classify(arguments) => classify::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Parked(arguments) => parked::run(&arguments),
         Command::SinkFilter(arguments) => sink_filter::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Causes(arguments) => causes::run(&arguments),

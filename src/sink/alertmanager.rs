@@ -171,7 +171,8 @@ fn api(peer: &Endpoint, resource: &str) -> Result<Url, SinkError> {
 
 /// Names the peer by its host and port, which hold no password.
 fn at(url: &Url, mut error: SendError) -> SendError {
-    let (SendError::Unavailable { reason, .. } | SendError::Refused(reason)) = &mut error;
-    *reason = format!("{} {reason}", url.origin().ascii_serialization());
+    if let SendError::Unavailable { reason, .. } | SendError::Refused(reason) = &mut error {
+        *reason = format!("{} {reason}", url.origin().ascii_serialization());
+    }
     error
 }

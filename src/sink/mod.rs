@@ -49,6 +49,9 @@ pub enum SendError {
     /// It will not work until a person changes something.
     #[error("{0}")]
     Refused(String),
+    /// The reader of a pipe has gone, as `head` does when it has enough.
+    #[error("standard output is closed")]
+    Closed,
 }
 
 impl SendError {

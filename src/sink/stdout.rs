@@ -21,7 +21,7 @@ pub async fn print(messages: &[Message]) -> Result<(), SendError> {
         let mut stdout = std::io::stdout().lock();
         stdout.write_all(lines.as_bytes()).and_then(|()| stdout.flush()).map_err(|error| {
             if error.kind() == ErrorKind::BrokenPipe {
-                SendError::Refused("standard output is closed".to_owned())
+                SendError::Closed
             } else {
                 SendError::unavailable(format!("cannot write to standard output: {error}"))
             }

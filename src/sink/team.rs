@@ -40,29 +40,79 @@ pub fn narrow(alert: &mut Alert, route: &Route) {
 
 /// The workloads of other teams, as text names them and their pods.
 struct Strangers<'a> {
-    others: HashSet<(&'a str, &'a str)>,
-    own: HashSet<(&'a str, &'a str)>,
+    others: HashSet<Mention<'a>>,
+    own: HashSet<Mention<'a>>,
 }
+
+/// A namespace, a workload's name, or both.
+type Mention<'a> = (Option<&'a str>, Option<&'a str>);
 
 impl<'a> Strangers<'a> {
     fn new(others: &'a [WorkloadJson], own: &'a [WorkloadJson]) -> Self {
-        let name = |workload: &'a WorkloadJson| (&*workload.namespace, &*workload.name);
-        Self { others: others.iter().map(name).collect(), own: own.iter().map(name).collect() }
+        let mentions = |workload: &'a WorkloadJson| {
+            let (namespace, name) = (Some(&*workload.namespace), Some(&*workload.name));
+            [(namespace, name), (namespace, None), (None, name)]
+        };
+        let of_all = |workloads: &'a [WorkloadJson]| workloads.iter().flat_map(mentions).collect();
+        Self { others: of_all(others), own: of_all(own) }
     }
 
-    /// Looks for `namespace/name`, which for a pod goes on with `-suffix`. A bare name is not
-    /// enough: a workload may be called `nodes` or `quota`.
+    /// Looks for `namespace/name`, a pod's name, and kubectl's `-n namespace`. A workload's bare
+    /// name is not enough: it may be called `nodes` or `quota`.
     fn are_named_in(&self, text: &str) -> bool {
-        let is_in_name = |character: char| character.is_alphanumeric() || "-/.".contains(character);
-        let words = text.split(|character| !is_in_name(character));
-        words.filter_map(|word| word.trim_end_matches('.').split_once('/')).any(
-            |(namespace, name)| {
-                let stems =
-                    std::iter::successors(Some(name), |name| Some(name.rsplit_once('-')?.0));
-                stems
-                    .take_while(|stem| !self.own.contains(&(namespace, stem)))
-                    .any(|stem| self.others.contains(&(namespace, stem)))
-            },
-        )
+        let is_in_name = |character: char| character.is_alphanumeric() || "-/".contains(character);
+        let words = || text.split(|character| !is_in_name(character));
+        let is_pod = |word: &str| {
+            word.rsplit_once('-')
+                .is_some_and(|(_, end)| end.len() == 5 || end.parse::<u32>().is_ok())
+        };
+        std::iter::once("").chain(words()).zip(words()).any(|(before, word)| {
+            match word.split_once('/') {
+                Some((namespace, name)) => {
+                    self.is_theirs(stems(name).map(|stem| (Some(namespace), Some(stem))))
+                }
+                None if before == "-n" => self.is_theirs([(Some(word), None)].into_iter()),
+                None => is_pod(word) && self.is_theirs(stems(word).map(|stem| (None, Some(stem)))),
+            }
+        })
+    }
+
+    /// The first reading that fits anyone decides, and the team's own wins a tie.
+    fn is_theirs<'t>(&'t self, readings: impl Iterator<Item = Mention<'t>>) -> bool {
+        readings
+            .take_while(|reading| !self.own.contains(reading))
+            .any(|reading| self.others.contains(&reading))
+    }
+}
+
+/// A name, and then the name less each of its trailing parts.
+fn stems(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |name| Some(name.rsplit_once('-')?.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Cause;
+    use crate::sink::sample::Story;
+
+    #[test]
+    fn text_names_a_stranger_by_workload_pod_or_namespace() {
+        let held = ["erp/api-gate", "erp/web", "shop/api", "shop/web", "shop/scale"];
+        let alert = Story::new("a", Cause::QuotaExceeded, &held).fired();
+        let (own, others) = alert.incident.workloads.split_at(2);
+        let strangers = Strangers::new(others, own);
+        for (text, expected) in [
+            ("shop/web waits.", true),
+            ("pod api-5bd88899d7-x2k4q was deleted", true),
+            ("pod api-0 was deleted", true),
+            ("kubectl get pdb -n shop", true),
+            ("erp/web waits", false),
+            ("pod api-gate-5bd88899d7-x2k4q was deleted", false),
+            ("kubectl get pdb -n erp", false),
+            ("no scale-up in cluster shop, for the api", false),
+        ] {
+            assert_eq!(strangers.are_named_in(text), expected, "{text}");
+        }
     }
 }

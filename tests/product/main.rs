@@ -6,8 +6,11 @@
     reason = "a test fails by panicking"
 )]
 
+mod alerts;
 mod causes;
 mod explain;
+mod crashes;
 #[path = "../rig/mod.rs"]
 pub mod rig;
 mod support;
+mod upgrade;

@@ -92,6 +92,11 @@ impl Service {
         assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
+    pub fn write_input(&mut self, lines: &[String]) {
+        let input = self.child.as_mut().unwrap().stdin.as_mut().unwrap();
+        lines.iter().for_each(|line| writeln!(input, "{line}").unwrap());
+    }
+
     pub fn close_input(&mut self) {
         self.child.as_mut().unwrap().stdin = None;
     }

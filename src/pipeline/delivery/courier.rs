@@ -123,8 +123,12 @@ impl Courier {
             (Err(SendError::Unavailable { reason, retry_after }), _) => {
                 return self.wait_to_retry(&reason, retry_after).await;
             }
-            (Err(SendError::Refused(refusal)), [refused]) => self.park(refused, refusal).await,
-            (Err(SendError::Refused(_)), batch) => {
+            // Nobody could send them again, so a closed pipe ends as quietly as for any command.
+            (Err(SendError::Closed), _) if !self.mailbox.is_durable() => {
+                self.mailbox.discard(queued).await;
+            }
+            (Err(refusal), [refused]) => self.park(refused, refusal.to_string()).await,
+            (Err(_), batch) => {
                 self.suspects = batch.len();
                 return;
             }
@@ -134,11 +138,14 @@ impl Courier {
 
     async fn park(&mut self, refused: &Queued, refusal: String) {
         if self.last_refusal.as_ref() != Some(&refusal) {
+            let advice = if self.mailbox.is_durable() {
+                "see `stallwatch parked`"
+            } else {
+                "with a state file under [store], they could be sent again"
+            };
+            let (sink, key) = (&self.mailbox.sink, &refused.message.key);
             tracing::error!(
-                "sink `{}`: {refusal}. Alert {} is parked, like any more that it refuses: see \
-                 `stallwatch parked`",
-                self.mailbox.sink,
-                refused.message.key
+                "sink `{sink}`: {refusal}. Alert {key} is parked, like any more that it refuses: {advice}"
             );
         }
         self.mailbox.park(refused.id, refusal.clone()).await;

@@ -21,6 +21,10 @@ impl Mailbox {
         Self { sink: sink.to_owned(), store, telemetry, parked: Arc::default() }
     }
 
+    pub fn is_durable(&self) -> bool {
+        self.store.is_durable()
+    }
+
     pub async fn unread(&self, limit: usize) -> Vec<OutboxEntry> {
         self.insist(move |store, sink| store.read_outbox(sink, limit)).await
     }
@@ -34,13 +38,17 @@ impl Mailbox {
     }
 
     pub async fn mark_delivered(&self, delivered: &[Queued]) {
-        let ids: Vec<u64> = delivered.iter().map(|queued| queued.id).collect();
-        self.insist(move |store, _| store.dequeue(&ids)).await;
+        self.dequeue(delivered).await;
         let now = clock::now();
         for queued in delivered {
             self.count(DeliveryOutcome::Delivered, 1);
             self.telemetry.record_latency(Latency::Delivery, now.since(queued.since));
         }
+    }
+
+    pub async fn discard(&self, unwanted: &[Queued]) {
+        self.dequeue(unwanted).await;
+        self.count(DeliveryOutcome::Dropped, unwanted.len() as u64);
     }
 
     pub async fn park(&self, id: u64, refusal: String) {
@@ -67,6 +75,11 @@ impl Mailbox {
         };
         self.telemetry.set_outbox_depth(&self.sink, depth);
         depth
+    }
+
+    async fn dequeue(&self, messages: &[Queued]) {
+        let ids: Vec<u64> = messages.iter().map(|queued| queued.id).collect();
+        self.insist(move |store, _| store.dequeue(&ids)).await;
     }
 
     async fn insist<T: Send + 'static>(
