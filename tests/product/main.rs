@@ -10,6 +10,7 @@ mod alerts;
 mod causes;
 mod explain;
 mod crashes;
+mod formats;
 #[path = "../rig/mod.rs"]
 pub mod rig;
 mod support;
