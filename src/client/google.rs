@@ -3,7 +3,10 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use google_cloud_auth::credentials::{self, AccessTokenCredentials, Credentials, anonymous};
+use google_cloud_auth::credentials::{
+    self, AccessTokenCredentials, CacheableResource, Credentials, anonymous,
+};
+use reqwest::header::HeaderMap;
 use tokio::runtime::Runtime;
 
 use super::{ClientError, root_cause};
@@ -18,6 +21,16 @@ impl Endpoint {
     /// The `endpoint` setting, else `PUBSUB_EMULATOR_HOST`, else Google's.
     pub fn pubsub(setting: Option<&str>) -> Self {
         Self::choose(setting, variable("PUBSUB_EMULATOR_HOST"), "https://pubsub.googleapis.com")
+    }
+
+    /// This variable and the next are those that Google's own tools read.
+    pub fn storage() -> Self {
+        Self::choose(None, variable("STORAGE_EMULATOR_HOST"), "https://storage.googleapis.com")
+    }
+
+    pub fn logging() -> Self {
+        let setting = variable("CLOUDSDK_API_ENDPOINT_OVERRIDES_LOGGING");
+        Self::choose(setting.as_deref(), None, "https://logging.googleapis.com")
     }
 
     fn choose(setting: Option<&str>, emulator: Option<String>, google: &str) -> Self {
@@ -37,6 +50,10 @@ impl Endpoint {
     /// Plain HTTP is for emulators: a token is never sent over it.
     fn is_anonymous(&self) -> bool {
         self.0.starts_with("http://")
+    }
+
+    pub fn account(&self) -> Result<Option<Account>, ClientError> {
+        (!self.is_anonymous()).then(Account::find).transpose()
     }
 
     /// For the `with_credentials` of Google's clients. Must be called within the tokio runtime.
@@ -73,6 +90,16 @@ impl Account {
     pub fn access_token(&self) -> Result<String, ClientError> {
         let credentials = self.0.clone();
         sign_in(async move { credentials.access_token().await }).map(|token| token.token)
+    }
+
+    /// The token, and the project that pays for the call if one is set.
+    pub fn headers(&self) -> Result<HeaderMap, ClientError> {
+        let credentials = Credentials::from(self.0.clone());
+        match sign_in(async move { credentials.headers(Default::default()).await })? {
+            CacheableResource::New { data, .. } => Ok(data),
+            // This is the reply to a caller that names the headers it has.
+            CacheableResource::NotModified => Ok(HeaderMap::new()),
+        }
     }
 
     /// Only a service account knows its own address.

@@ -65,7 +65,7 @@ pub enum Stream {
 
 impl Stream {
     /// The slash in an id is percent-encoded, unless some tool has decoded it.
-    fn of_log_id(log_id: &[u8]) -> Option<Self> {
+    pub fn of_log_id(log_id: &[u8]) -> Option<Self> {
         fn after<'a>(service: &str, log_id: &'a [u8]) -> Option<&'a [u8]> {
             match log_id.strip_prefix(service.as_bytes())? {
                 [b'%', b'2', b'F' | b'f', name @ ..] | [b'/', name @ ..] => Some(name),

@@ -3,13 +3,17 @@
 mod connect;
 mod ends;
 mod group;
+mod history;
 mod progress;
 mod reader;
 mod records;
+#[cfg(test)]
+mod tests;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use tokio::sync::oneshot;
 
+pub use self::history::History;
 use super::{Ending, Outlet, SourceError};
 use crate::client::kafka::{Auth, Properties};
 
@@ -17,6 +21,7 @@ use crate::client::kafka::{Auth, Properties};
 #[serde(deny_unknown_fields)]
 pub struct KafkaSettings {
     /// `host:port`, with commas between them.
+    #[serde(deserialize_with = "text_or_list")]
     pub brokers: String,
     pub topic: String,
     #[serde(default = "default_group")]
@@ -24,6 +29,19 @@ pub struct KafkaSettings {
     pub auth: Option<Auth>,
     #[serde(default)]
     pub properties: Properties,
+}
+
+fn text_or_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "`brokers` is \"host:port\", or a list of those")]
+    enum Brokers {
+        Text(String),
+        List(Vec<String>),
+    }
+    Ok(match Brokers::deserialize(deserializer)? {
+        Brokers::Text(text) => text,
+        Brokers::List(list) => list.join(","),
+    })
 }
 
 fn default_group() -> String {

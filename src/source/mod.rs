@@ -1,6 +1,7 @@
 //! Where entries come from: a file per outside system. It knows neither sinks nor the store.
 
 pub mod file;
+pub mod history;
 mod kafka;
 mod pubsub;
 

@@ -3,6 +3,7 @@
 mod gaps;
 mod output;
 mod progress;
+mod sources;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
@@ -15,17 +16,17 @@ use crate::clock;
 use crate::model::{Name, Span, Time};
 use crate::pipeline::Rules;
 use crate::pipeline::replay::{Replay, Selection};
-use crate::source::Positions;
-use crate::source::file::FileReader;
 
 /// Turn history into incidents. Nothing is sent anywhere
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stallwatch replay downloaded-logs.json
   stallwatch replay 'export/*.jsonl.gz' --from 2026-03-01 --to 2026-03-02 --cluster shop
+  stallwatch replay logging://example-prod --from 6h
   gcloud logging read \"$(stallwatch sink-filter)\" --freshness=1d | stallwatch replay -")]
 pub struct Arguments {
-    /// Files, folders or globs; `-` is standard input
+    /// Files, folders or globs; `-` for standard input; gs://BUCKET/PREFIX, logging://PROJECT or
+    /// kafka://HOST:PORT/TOPIC
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -75,9 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         clusters: arguments.cluster.clone(),
         namespaces: arguments.namespace.clone(),
     };
-    let files = FileReader::open(&arguments.sources, &Positions::new()).map_err(Failure::job)?;
+    let batches = sources::open(arguments, &rules)?;
     let replay = Replay { rules: &rules, selection: &selection, workers, observer: None };
-    let history = replay.run(progress::shown(files)).map_err(Failure::job)?;
+    let history = replay.run(batches).map_err(Failure::job)?;
     gaps::report(&history, &rules.policy);
 
     let mut stdout = BufWriter::new(io::stdout().lock());

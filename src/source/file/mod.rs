@@ -27,7 +27,7 @@ use tokio::sync::mpsc;
 use self::paths::Input;
 use self::position::{Position, Reached};
 use self::ranges::Ranges;
-use self::stream::{Opened, Stream};
+pub(super) use self::stream::{Opened, Stream};
 use super::{Batch, Ending, Outlet, Positions, Progress, Receipt, Records, SourceError};
 
 /// Cloud Logging's largest entry is 512 KiB, which indentation and base64 can multiply.

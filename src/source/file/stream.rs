@@ -157,7 +157,7 @@ impl Read for UpToDamage {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Some(inflated) = &mut self.inflated else { return Ok(0) };
         match inflated.read(buffer) {
-            Err(error) if error.raw_os_error().is_none() => {
+            Err(error) if is_damage(&error) => {
                 let name = &self.name;
                 tracing::warn!("{name} is cut off or damaged ({error}): the rest is missing");
                 self.inflated = None;
@@ -166,6 +166,11 @@ impl Read for UpToDamage {
             outcome => outcome,
         }
     }
+}
+
+/// A failure of the disk or of a download is not the data's.
+fn is_damage(error: &io::Error) -> bool {
+    error.raw_os_error().is_none() && !error.get_ref().is_some_and(|it| it.is::<SourceError>())
 }
 
 /// Some records of a stream. Those that are not yet LogEntry JSON are converted by the worker.

@@ -12,6 +12,8 @@ const WINDOW: Duration = Duration::from_secs(10);
 /// With neither a message nor a reply to a probe for this long, the connection counts as lost.
 /// It is under `WINDOW`, so that silence never counts as now without a reply.
 const LOST_AFTER: Duration = Duration::from_secs(9);
+/// Pub/Sub takes a moment to send again what has passed its deadline.
+const REDELIVERY: Duration = Duration::from_secs(2);
 
 pub struct Tracker {
     ack_deadline: Duration,
@@ -76,7 +78,7 @@ impl Tracker {
         while self.arrivals.pop_front_if(|(arrived, _)| now.since(*arrived) > WINDOW).is_some() {}
         // Until then, older messages may still be leased to an earlier connection, and the first
         // few of a backlog say nothing of how old the rest is.
-        let is_settled = now.since(self.connected_at) > self.ack_deadline;
+        let is_settled = now.since(self.connected_at) > self.ack_deadline + REDELIVERY;
         if !is_settled || !self.is_connected(now) {
             return None;
         }
@@ -97,7 +99,7 @@ mod tests {
 
     /// Connected at second 0, with the probe answered until `until`.
     fn answered_until(until: i64) -> Tracker {
-        let mut tracker = Tracker::new(Duration::from_secs(20), Duration::from_secs(30), at(0));
+        let mut tracker = Tracker::new(Duration::from_secs(18), Duration::from_secs(30), at(0));
         answer(&mut tracker, 0, until);
         tracker
     }

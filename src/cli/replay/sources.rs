@@ -1,0 +1,30 @@
+//! Opens what the arguments name, here or elsewhere, before any of it is read.
+
+use super::{Arguments, Failure, progress};
+use crate::classify::sink_filter;
+use crate::pipeline::{Pipeline, Rules};
+use crate::source::file::FileReader;
+use crate::source::history::{self, Period, RemoteReader};
+use crate::source::{Batch, Positions, SourceError};
+
+pub fn open(
+    arguments: &Arguments,
+    rules: &Rules,
+) -> Result<impl Iterator<Item = Result<Batch, SourceError>> + Send + use<>, Failure> {
+    let (addresses, paths): (Vec<_>, Vec<_>) =
+        arguments.sources.iter().cloned().partition(|source| history::is_remote(source));
+    let files = (!paths.is_empty()).then(|| FileReader::open(&paths, &Positions::new()));
+    let files = files.transpose().map_err(Failure::job)?;
+
+    let pipeline = arguments.pipeline.as_deref().filter(|_| !addresses.is_empty());
+    let pipeline = pipeline.map(Pipeline::load).transpose().map_err(Failure::job)?;
+    let pipeline_source = pipeline.as_ref().and_then(|pipeline| pipeline.source().ok());
+    let period = Period { from: arguments.from, to: arguments.to };
+    let filter = sink_filter(&rules.policy);
+    let open = |address: &String| RemoteReader::open(address, period, &filter, pipeline_source);
+    let remote: Vec<_> =
+        addresses.iter().map(open).collect::<Result<_, _>>().map_err(Failure::job)?;
+
+    let files = files.into_iter().flat_map(progress::of_files);
+    Ok(files.chain(remote.into_iter().flat_map(progress::of_remote)))
+}

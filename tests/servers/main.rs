@@ -1,0 +1,21 @@
+//! The built binary against real servers. `tests/services test` starts them and runs this.
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a test fails by panicking"
+)]
+
+mod bus;
+mod crash;
+mod history;
+mod kafka;
+mod live;
+mod pubsub;
+mod pubsub_stand_in;
+#[path = "../rig/mod.rs"]
+pub mod rig;
+mod services;
+mod story;
+#[path = "../product/support.rs"]
+pub mod support;
