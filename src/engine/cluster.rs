@@ -39,6 +39,7 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     pub compute_errors: &'a Table<Arc<Failure>>,
     pub observes: bool,
+    pub waits_observed_to: Time,
     pub output: &'a mut Output,
 }
 
@@ -48,8 +49,15 @@ impl<'a> Context<'a> {
         compute_errors: &'a Table<Arc<Failure>>,
         surroundings: &'a mut Surroundings,
     ) -> Self {
-        let Surroundings { policy, options, output, .. } = surroundings;
-        Self { now, policy, compute_errors, observes: options.observations, output }
+        let Surroundings { policy, options, output, waits_observed_to, .. } = surroundings;
+        Self {
+            now,
+            policy,
+            compute_errors,
+            observes: options.observations,
+            waits_observed_to: *waits_observed_to,
+            output,
+        }
     }
 
     pub fn observe(&mut self, observation: impl FnOnce() -> Observation) {

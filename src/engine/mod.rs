@@ -86,6 +86,8 @@ struct Surroundings {
     policy: Arc<Policy>,
     options: Options,
     clocks: Clocks,
+    /// Up to here, the waits of pending pods have been observed already.
+    waits_observed_to: Time,
     output: Output,
 }
 
@@ -96,8 +98,13 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(policy: Arc<Policy>, options: Options) -> Self {
-        let surroundings =
-            Surroundings { policy, options, clocks: Clocks::default(), output: Output::default() };
+        let surroundings = Surroundings {
+            policy,
+            options,
+            clocks: Clocks::default(),
+            waits_observed_to: Time::MIN,
+            output: Output::default(),
+        };
         Self { surroundings, projects: BTreeMap::new() }
     }
 
@@ -148,11 +155,16 @@ impl Engine {
         self.projects.values_mut().for_each(|project| project.wake_all(now));
     }
 
-    /// For the end of a log: reports the waits of the pods that are still pending.
+    /// Reports the waits of the pods that are still pending, from where the last call left off.
     pub fn observe_open_waits(&mut self) {
-        self.projects
-            .values()
-            .for_each(|project| project.observe_open_waits(&mut self.surroundings));
+        let now = self.surroundings.clocks.watermark;
+        // It visits every pending pod, so once a second of log time is enough.
+        if now.seconds() > self.surroundings.waits_observed_to.seconds() {
+            for project in self.projects.values() {
+                project.observe_open_waits(&mut self.surroundings);
+            }
+            self.surroundings.waits_observed_to = now;
+        }
     }
 
     pub fn take_output(&mut self) -> Output {
@@ -239,6 +251,7 @@ impl Restorer {
 
     pub fn finish(mut self, clocks: Clocks) -> Engine {
         self.engine.surroundings.clocks = clocks;
+        self.engine.surroundings.waits_observed_to = clocks.watermark;
         self.engine.projects.values_mut().for_each(|project| project.resume(clocks.watermark));
         self.engine
     }

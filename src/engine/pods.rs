@@ -234,19 +234,20 @@ fn fires_at(pod: &Pod, wait: Wait, row: Row, treatment: &Treatment, timing: &Tim
     (wait.began + hold).max(wait.first_seen + watched).max(settled).max(treatment.muted_until)
 }
 
-/// Reports the stretch for which the pod has had its present verdict.
+/// Reports the stretch for which the pod has had its present verdict, less what was reported.
 pub fn observe_wait(
     cluster: &Arc<crate::model::ClusterRef>,
     pod: &Pod,
     to: Time,
     context: &mut Context<'_>,
 ) {
-    if to > pod.verdict_since {
+    let from = pod.verdict_since.max(context.waits_observed_to);
+    if to > from {
         context.observe(|| Observation::Waited {
             cluster: Arc::clone(cluster),
             workload: Arc::clone(&pod.workload),
             cause: pod.verdict,
-            from: pod.verdict_since,
+            from,
             to,
         });
     }

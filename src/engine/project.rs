@@ -135,8 +135,14 @@ impl Project {
         let Surroundings { policy, options, clocks, .. } = surroundings;
         let (now, compute_errors, output) =
             (clocks.watermark, &self.compute_errors, &mut super::Output::default());
-        let context =
-            Context { now, policy, compute_errors, observes: options.observations, output };
+        let context = Context {
+            now,
+            policy,
+            compute_errors,
+            observes: options.observations,
+            waits_observed_to: now,
+            output,
+        };
         self.clusters.values().flat_map(|cluster| cluster.open_incidents(&context)).collect()
     }
 

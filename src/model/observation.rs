@@ -30,18 +30,6 @@ pub enum Observation {
     Changed { cluster: Arc<ClusterRef>, time: Time, text: Name },
 }
 
-impl Observation {
-    /// The log time at which it was made.
-    pub fn time(&self) -> Option<Time> {
-        match *self {
-            Self::Counted { time, .. } | Self::Scheduled { time, .. } => Some(time),
-            Self::Changed { time, .. } | Self::Waited { to: time, .. } => Some(time),
-            Self::ScaleUpEnded { ended, .. } => Some(ended),
-            Self::Denied { .. } => None,
-        }
-    }
-}
-
 /// The signals of one workload and cause in some span of time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WindowCount {

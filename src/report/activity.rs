@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::slots::Slots;
 use crate::model::{Cause, ClusterRef, Group, Name, Observation, Time};
@@ -21,9 +22,8 @@ pub struct Activity {
     pub(super) outcomes: Slots<(Cluster, bool)>,
     pub(super) scale_ups: BTreeSet<ScaleUp>,
     pub(super) changes: BTreeSet<Change>,
-    /// The first and last times that the log speaks of.
-    pub(super) earliest: Option<Time>,
-    pub(super) latest: Option<Time>,
+    /// When old activity was last forgotten.
+    pruned_at: Time,
 }
 
 /// Sorts in the order of being forgotten: successes before failures, and old before new.
@@ -45,9 +45,10 @@ pub(super) struct Change {
 }
 
 impl Activity {
+    pub const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+
     pub fn observe(&mut self, observations: &[Observation]) {
         for observation in observations {
-            self.cover(observation.time());
             self.observe_one(observation);
         }
         self.trim_lists();
@@ -86,29 +87,18 @@ impl Activity {
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
-        self.pending.merge(other.pending);
-        self.scheduled.merge(other.scheduled);
-        self.outcomes.merge(other.outcomes);
-        self.scale_ups.extend(other.scale_ups);
-        self.changes.extend(other.changes);
-        self.trim_lists();
-        self.cover(other.earliest);
-        self.cover(other.latest);
-    }
-
-    fn cover(&mut self, time: Option<Time>) {
-        self.earliest = self.earliest.into_iter().chain(time).min();
-        self.latest = self.latest.max(time);
-    }
-
     /// The finest that all its sums can be told apart, in seconds.
     pub(super) fn slot_width(&self) -> i64 {
         self.pending.width().max(self.scheduled.width()).max(self.outcomes.width())
     }
 
     /// Lets a service that runs for months keep its recent days in detail.
-    pub fn forget_before(&mut self, cutoff: Time) {
+    pub fn forget_old(&mut self, now: Time) {
+        if now.since(self.pruned_at) < Duration::from_hours(1) {
+            return;
+        }
+        self.pruned_at = now;
+        let cutoff = now - Self::KEPT_FOR;
         let mut still_waiting = foldhash::HashMap::<_, i64>::default();
         for (key, step) in self.pending.take_before(cutoff.seconds()) {
             *still_waiting.entry(key).or_default() += step;

@@ -11,8 +11,8 @@ const MOST_ROWS: usize = 50;
 
 pub fn write_markdown(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "## {}", overview.headline())?;
-    if !overview.from.is_empty() {
-        writeln!(out, "\nFrom {} to {}. All times are UTC.", overview.from, overview.to)?;
+    if let Some([from, to]) = &overview.span {
+        writeln!(out, "\nFrom {from} to {to}. All times are UTC.")?;
     }
     for note in &overview.notes {
         writeln!(out, "\n> {}", text(note))?;

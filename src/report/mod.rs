@@ -15,7 +15,7 @@ mod slots;
 mod tests;
 
 pub use activity::Activity;
-pub use html::{Live, RenderError, incident_page, live_page, missing_incident_page, report_page};
+pub use html::{Live, incident_page, live_page, missing_incident_page, report_page};
 pub use markdown::write_markdown;
-pub use openmetrics::History;
+pub use openmetrics::Backfill;
 pub use overview::Overview;

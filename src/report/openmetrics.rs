@@ -32,12 +32,10 @@ type Source = (Cluster, Option<Arc<Workload>>, Cause);
 
 /// It grows with the minutes in which each workload had something to count.
 #[derive(Debug, Default)]
-pub struct History {
+pub struct Backfill {
     signals: HashMap<Source, Steps>,
     pending: HashMap<Source, Steps>,
     scale_ups: HashMap<(Cluster, Option<Cause>), Steps>,
-    /// The first and last times that the log speaks of.
-    span: Option<(Time, Time)>,
 }
 
 /// The sample that closes the window in which `time` falls.
@@ -54,12 +52,9 @@ fn step(steps: &mut Steps, minute: i64, change: i64) {
     *steps.entry(minute).or_default() += change;
 }
 
-impl History {
+impl Backfill {
     pub fn observe(&mut self, observations: &[Observation]) {
         for observation in observations {
-            if let Some(time) = observation.time() {
-                self.cover(time);
-            }
             match observation.clone() {
                 Observation::Counted { cluster, time, workload, cause } => {
                     let steps = self.signals.entry((cluster, workload, cause)).or_default();
@@ -79,26 +74,14 @@ impl History {
         }
     }
 
-    pub fn merge(&mut self, other: Self) {
-        fn add<Key: std::hash::Hash + Eq>(to: &mut HashMap<Key, Steps>, more: HashMap<Key, Steps>) {
-            for (key, more) in more {
-                let steps = to.entry(key).or_default();
-                more.into_iter().for_each(|(minute, change)| step(steps, minute, change));
-            }
-        }
-        add(&mut self.signals, other.signals);
-        add(&mut self.pending, other.pending);
-        add(&mut self.scale_ups, other.scale_ups);
-        other.span.into_iter().flat_map(<[Time; 2]>::from).for_each(|time| self.cover(time));
-    }
-
-    fn cover(&mut self, time: Time) {
-        let (first, last) = self.span.unwrap_or((time, time));
-        self.span = Some((first.min(time), last.max(time)));
-    }
-
-    pub fn write(&self, incidents: &[IncidentJson], out: &mut dyn Write) -> io::Result<()> {
-        if let Some((first, last)) = self.span {
+    /// `span` is the first and last time in the log.
+    pub fn write(
+        &self,
+        span: Option<(Time, Time)>,
+        incidents: &[IncidentJson],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        if let Some((first, last)) = span {
             // Counts are known to the end of the last window; what is waiting, only up to `last`.
             let minutes = (window_end(first) - 1, window_end(last));
             for family in self.counts() {

@@ -13,8 +13,7 @@ use crate::wire::IncidentJson;
 
 #[derive(Debug, Serialize)]
 pub struct Overview<'a> {
-    pub(super) from: String,
-    pub(super) to: String,
+    pub(super) span: Option<[String; 2]>,
     pub(super) axis: Axis,
     pub(super) ticks: Vec<Tick>,
     pub(super) fleet: Figures,
@@ -67,28 +66,13 @@ pub struct ChangeView {
 }
 
 impl<'a> Overview<'a> {
-    /// All that a replay saw.
-    pub fn of_replay(incidents: &'a [IncidentJson], activity: &Activity) -> Self {
-        // A pod may have waited for days before the log starts. The axis stays with the log.
-        let times = incidents.iter().flat_map(|incident| {
-            let seen = incident.evidence.iter().map(|evidence| evidence.time);
-            seen.chain(incident.fired_at).chain(incident.resolved_at)
-        });
-        let times = times.chain(activity.earliest).chain(activity.latest);
-        let Some((from, to)) = times.clone().min().zip(times.max()) else {
-            let mut empty = Self::between(Time::default(), Time::default(), incidents, activity);
-            (empty.from, empty.to, empty.ticks) = Default::default();
-            return empty;
-        };
-        Self::between(from, to, incidents, activity)
-    }
-
-    pub fn between(
-        from: Time,
-        to: Time,
+    /// `span` is the first and last log time to show, if there is any. An incident may start earlier.
+    pub fn new(
+        span: Option<(Time, Time)>,
         incidents: &'a [IncidentJson],
         activity: &Activity,
     ) -> Self {
+        let (from, to) = span.unwrap_or_default();
         let axis = Axis::new(from, to, activity.slot_width());
         let mut figures = figures::by_cluster(activity, axis);
         let fleet = figures.remove(&None).unwrap_or_default();
@@ -116,10 +100,9 @@ impl<'a> Overview<'a> {
         scale_ups.sort_by_key(|scale_up| scale_up.ended);
         let changes = activity.changes.iter().filter(|change| is_shown(change.time));
         Self {
-            from: date_and_time(from),
-            to: date_and_time(to),
+            span: span.map(|span| <[Time; 2]>::from(span).map(date_and_time)),
             axis,
-            ticks: axis.ticks(),
+            ticks: span.map(|_| axis.ticks()).unwrap_or_default(),
             fleet,
             clusters,
             scale_ups: scale_ups.into_iter().map(ScaleUpView::new).collect(),

@@ -23,7 +23,7 @@ impl std::ops::AddAssign for Cell {
     }
 }
 
-/// What it holds depends on what was added, and not on the order or on how it was merged.
+/// What it holds depends on what was added, and not on the order.
 #[derive(Debug, Clone)]
 pub struct Slots<Key> {
     /// In seconds: a minute times a power of two.
@@ -41,16 +41,6 @@ impl<Key> Default for Slots<Key> {
 impl<Key: Hash + Eq> Slots<Key> {
     pub fn add(&mut self, second: i64, key: Key, amount: i64) {
         self.insert(second, key, Cell { sum: amount, moment: amount.wrapping_mul(second) });
-        self.stay_bounded();
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        if other.width > self.width {
-            self.widen_to(other.width);
-        }
-        for ((start, key), cell) in other.cells {
-            self.insert(start, key, cell);
-        }
         self.stay_bounded();
     }
 

@@ -21,6 +21,10 @@ fn at(second: i64) -> Time {
     Time::from_seconds(TEN_O_CLOCK + second)
 }
 
+fn until(second: i64) -> Option<(Time, Time)> {
+    Some((at(0), at(second)))
+}
+
 fn cluster(name: &str) -> Arc<ClusterRef> {
     Arc::new(ClusterRef { project: "prod".into(), location: "us-east1".into(), name: name.into() })
 }
@@ -97,19 +101,17 @@ proptest! {
     #[test]
     fn each_column_holds_the_seconds_waited_in_it(
         waits in prop::collection::vec((-20_000..20_000_i64, 1..9_000_i64), 1..20),
-        cutoff in -20_000..0_i64,
+        cutoff in -20_000..-60_i64,
     ) {
         let waits: Vec<_> = waits.iter().map(|(from, length)| (*from, from + length)).collect();
-        let mut merged = Activity::default();
-        for &(from, to) in &waits {
-            merged.merge(activity(&[waited("shop", Cause::NoNodes, from, to)]));
-        }
-        merged.forget_before(at(cutoff - 60));
+        let observations: Vec<_> = waits.iter().map(|&(from, to)| waited("shop", Cause::NoNodes, from, to)).collect();
+        let mut seen = activity(&observations);
+        seen.forget_old(at(cutoff) + Activity::KEPT_FOR);
         let within = |start: i64| -> i64 {
             waits.iter().map(|&(from, to)| (to.min(start + 120) - from.max(start)).max(0)).sum()
         };
         let expected: Vec<_> = (0..18_000).step_by(120).map(within).collect();
-        let columns = fleet(&merged, 0, 18_000).pending.pop().map(|pending| pending.columns);
+        let columns = fleet(&seen, 0, 18_000).pending.pop().map(|pending| pending.columns);
         prop_assert_eq!(columns.unwrap_or_else(|| vec![0; 150]), expected);
     }
 }
@@ -118,13 +120,10 @@ proptest! {
 fn a_long_history_widens_its_slots_and_keeps_its_totals() {
     let waits =
         (0..250_000).map(|minute| waited("shop", Cause::NoNodes, minute * 60, minute * 60 + 7));
-    let waits: Vec<_> = waits.collect();
-    let (early, late) = waits.split_at(1_000);
-    let mut merged = activity(early);
-    merged.merge(activity(late));
-    assert_eq!(merged.slot_width(), 120);
-    assert_eq!(merged.pending.cells().count(), 125_000);
-    assert_eq!(fleet(&merged, 0, 250_000 * 60).pending[0].pod_seconds, 250_000 * 7);
+    let seen = activity(&waits.collect::<Vec<_>>());
+    assert_eq!(seen.slot_width(), 120);
+    assert_eq!(seen.pending.cells().count(), 125_000);
+    assert_eq!(fleet(&seen, 0, 250_000 * 60).pending[0].pod_seconds, 250_000 * 7);
 }
 
 #[test]
@@ -132,7 +131,7 @@ fn failed_scale_ups_outlast_successes_in_the_list() {
     let successes = (1..1_500).map(|second| scale_up(second, None));
     let all: Vec<_> =
         [scale_up(0, Some(Cause::ZoneStockout))].into_iter().chain(successes).collect();
-    let overview = Overview::of_replay(&[], &activity(&all));
+    let overview = Overview::new(until(1_500), &[], &activity(&all));
     assert_eq!(overview.scale_ups.len(), 1_000);
     assert_eq!(overview.scale_ups[0].failure, Some(Cause::ZoneStockout));
     assert_eq!(overview.fleet.succeeded.iter().sum::<i64>(), 1_499);
@@ -162,7 +161,7 @@ fn markdown_is_ready_to_paste() {
     ];
     let incidents = [incident("<b>_x_y\u{1b}z", Some(Resolution::WentSilent))];
     let mut markdown = Vec::new();
-    write_markdown(&Overview::of_replay(&incidents, &activity(&observations)), &mut markdown)
+    write_markdown(&Overview::new(until(300), &incidents, &activity(&observations)), &mut markdown)
         .unwrap();
     assert_eq!(String::from_utf8(markdown).unwrap(), include_str!("../../tests/data/report.md"));
 }
@@ -174,7 +173,7 @@ fn log_text_is_never_markup() {
     incidents[0].cluster = hostile.into();
     incidents[0].links.insert("runbook".into(), "javascript:alert(1)".into());
     let seen = activity(&[waited(hostile, Cause::NoNodes, 0, 60)]);
-    let page = report_page(&Overview::of_replay(&incidents, &seen)).unwrap();
+    let page = report_page(&Overview::new(until(300), &incidents, &seen)).unwrap();
     assert_eq!(page.matches("<script").count(), 2, "the data and the page's own script");
     assert_eq!(page.matches("</script").count(), 2);
     assert!(page.contains("&lt;script&gt;alert(1)"));
@@ -183,25 +182,22 @@ fn log_text_is_never_markup() {
 
 #[test]
 fn a_replay_of_nothing_makes_a_report() {
-    let page = report_page(&Overview::of_replay(&[], &Activity::default())).unwrap();
+    let page = report_page(&Overview::new(None, &[], &Activity::default())).unwrap();
     assert!(page.contains("<h1>No incidents</h1>") && !page.contains("1970"));
     let mut export = Vec::new();
-    History::default().write(&[], &mut export).unwrap();
+    Backfill::default().write(None, &[], &mut export).unwrap();
     assert_eq!(export, b"# EOF\n");
 }
 
 #[test]
 fn the_export_samples_each_change() {
-    let (mut history, mut other) = (History::default(), History::default());
-    history.observe(&[
-        counted("web", 0),
-        counted("web", 59),
-        waited("shop", Cause::NoNodes, 30, 150),
-    ]);
-    other.observe(&[counted("web", 60), counted("web", 750), scale_up(700, None)]);
-    history.merge(other);
+    let mut backfill = Backfill::default();
+    backfill.observe(&[0, 59, 60, 750].map(|second| counted("web", second)));
+    backfill.observe(&[waited("shop", Cause::NoNodes, 30, 150), scale_up(700, None)]);
     let mut export = Vec::new();
-    history.write(&[incident("web", Some(Resolution::Scheduled))], &mut export).unwrap();
+    backfill
+        .write(until(750), &[incident("web", Some(Resolution::Scheduled))], &mut export)
+        .unwrap();
     let export = String::from_utf8(export).unwrap();
 
     // As `minute=value`, in minutes after ten o'clock.

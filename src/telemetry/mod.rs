@@ -21,10 +21,9 @@ use opentelemetry_sdk::metrics::{Instrument, SdkMeterProvider, Stream};
 pub use self::otlp::TelemetrySettings;
 use self::state::{State, Totals};
 use self::table::{Definition, Kind, Metric};
+use crate::catalog;
 use crate::model::{Cause, Census, ClusterRef, EntryCounts, Name, Observation, Span, Time};
-use crate::{catalog, clock};
 
-const NOTABLE_LAG: Duration = Duration::from_mins(5);
 const DEFAULT_MAX_SERIES: usize = 2_000;
 /// Room in the SDK's own cap for the overflow series: one for each cause and severity.
 const OVERFLOW_ALLOWANCE: usize = 1_000;
@@ -219,9 +218,10 @@ impl Telemetry {
         }
     }
 
-    /// How far the source is behind, if that is more than a healthy one ever is.
-    pub fn notable_lag(&self) -> Option<Duration> {
-        Some(clock::now().since(self.state.totals().mark)).filter(|lag| *lag >= NOTABLE_LAG)
+    /// What `set_progress` was last given; until then, the time of the start.
+    pub fn progress(&self) -> (Time, Time) {
+        let totals = self.state.totals();
+        (totals.mark, totals.watermark)
     }
 
     pub fn set_queue_depth(&self, queue: Queue, depth: u64) {

@@ -62,7 +62,6 @@ pub async fn start(
         tracing::warn!("anyone who reaches {address} can read the incidents: set [web] token");
     }
 
-    tokio::spawn(stop.clone().run_until_cancelled_owned(pages::forget_old_activity(view.clone())));
     let server = axum::serve(listener, router(view, token.as_deref()));
     tokio::spawn(server.with_graceful_shutdown(stop.cancelled_owned()).into_future());
     Ok(address)

@@ -11,13 +11,13 @@ use serde::Deserialize;
 use super::{Refusal, View, blocking};
 use crate::clock;
 use crate::model::{Span, Time};
-use crate::report::{self, Live, Overview};
+use crate::report::{self, Activity, Live, Overview};
 use crate::store::{IncidentQuery, StoreError};
 use crate::wire::{IncidentJson, Status};
 
 const RANGES: &[&str] = &["1h", "6h", "24h", "7d"];
 const DEFAULT_RANGE: &str = "6h";
-const LONGEST_RANGE: Duration = Duration::from_hours(7 * 24);
+const NOTABLE_LAG: Duration = Duration::from_mins(5);
 /// Of firing incidents, and again of resolved ones.
 const MOST_INCIDENTS: usize = 2_000;
 
@@ -33,16 +33,18 @@ pub async fn overview(
     let range = choice.range.unwrap_or_else(|| DEFAULT_RANGE.to_owned());
     let Span(length) = range.parse().map_err(Refusal::bad_request)?;
     blocking(move || {
-        let now = clock::now();
-        let from = now - length.min(LONGEST_RANGE);
+        // The page ends where the verdicts do, or a backlog would look like a quiet fleet.
+        let (mark, now) = view.telemetry.progress();
+        let from = now - length.min(Activity::KEPT_FOR);
         let (incidents, left_out) = incidents_since(&view, from).map_err(Refusal::unavailable)?;
         // The pipeline waits for this lock, so the sums are done on a copy.
         let activity = view.activity.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let mut overview = Overview::between(from, now, &incidents, &activity);
+        let mut overview = Overview::new(Some((from, now)), &incidents, &activity);
         if !*view.ready.borrow() {
             overview.note("The service is not ready, so this page may be out of date.".to_owned());
         }
-        if let Some(lag) = view.telemetry.notable_lag() {
+        let lag = clock::now().since(mark);
+        if lag >= NOTABLE_LAG {
             let lag = Span(lag);
             overview.note(format!("The logs are {lag} behind. What happened since is not shown."));
         }
@@ -79,20 +81,12 @@ pub async fn incident(
     Path(id): Path<String>,
 ) -> Result<(StatusCode, Html<String>), Refusal> {
     blocking(move || {
+        let (_, now) = view.telemetry.progress();
         let (status, page) = match view.store.incident(&id).map_err(Refusal::unavailable)? {
-            Some(alert) => (StatusCode::OK, report::incident_page(&alert, clock::now())),
+            Some(alert) => (StatusCode::OK, report::incident_page(&alert, now)),
             None => (StatusCode::NOT_FOUND, report::missing_incident_page(&id)),
         };
         Ok((status, Html(page.map_err(Refusal::unavailable)?)))
     })
     .await
-}
-
-/// Drops the activity that no page can show any more. It never returns.
-pub async fn forget_old_activity(view: View) {
-    loop {
-        tokio::time::sleep(Duration::from_hours(1)).await;
-        let mut activity = view.activity.lock().unwrap_or_else(PoisonError::into_inner);
-        activity.forget_before(clock::now() - LONGEST_RANGE);
-    }
 }

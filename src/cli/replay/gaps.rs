@@ -20,9 +20,15 @@ const WITHOUT: [(Stream, &str); 3] = [
     ),
 ];
 
+/// Each stream that the input lacks, with what cannot be told without it.
+pub fn missing_streams(history: &History) -> impl Iterator<Item = &'static str> {
+    let is_missing = |stream| history.span.is_some() && !history.logs.has(stream);
+    WITHOUT.into_iter().filter(move |(stream, _)| is_missing(*stream)).map(|(_, words)| words)
+}
+
 pub fn report(history: &History, policy: &Policy) {
     if history.span.is_some() {
-        for (_, consequence) in WITHOUT.iter().filter(|(stream, _)| !history.logs.has(*stream)) {
+        for consequence in missing_streams(history) {
             tracing::warn!("the input has no {consequence}");
         }
     } else if history.unselected > 0 {

@@ -4,6 +4,7 @@ mod gaps;
 mod output;
 mod progress;
 mod sources;
+mod reports;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;
@@ -11,16 +12,18 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use self::reports::{Files, Reports};
 use super::Failure;
 use crate::clock;
-use crate::model::{Name, Span, Time};
+use crate::model::{Name, Observation, Span, Time};
 use crate::pipeline::Rules;
 use crate::pipeline::replay::{Replay, Selection};
+use crate::report::write_markdown;
 
 /// Turn history into incidents. Nothing is sent anywhere
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  stallwatch replay downloaded-logs.json
+  stallwatch replay downloaded-logs.json --report outage.html
   stallwatch replay 'export/*.jsonl.gz' --from 2026-03-01 --to 2026-03-02 --cluster shop
   stallwatch replay logging://example-prod --from 6h
   gcloud logging read \"$(stallwatch sink-filter)\" --freshness=1d | stallwatch replay -")]
@@ -31,6 +34,8 @@ pub struct Arguments {
     sources: Vec<String>,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
+    #[command(flatten)]
+    files: Files,
     /// Leave out entries before this: RFC 3339, a date in UTC, or a while ago, such as 2h
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     from: Option<Time>,
@@ -55,6 +60,8 @@ pub struct Arguments {
 enum Format {
     Text,
     Json,
+    /// To paste into a postmortem
+    Markdown,
 }
 
 fn parse_time(text: &str) -> Result<Time, String> {
@@ -69,6 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if from.zip(to).is_some_and(|(from, to)| from >= to) {
         return Err(Failure::Usage("--from must be before --to".into()));
     }
+    arguments.files.check(&arguments.sources)?;
     let rules = Rules::load(arguments.pipeline.as_deref()).map_err(Failure::job)?;
     let selection = Selection {
         from,
@@ -77,14 +85,20 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         namespaces: arguments.namespace.clone(),
     };
     let batches = sources::open(arguments, &rules)?;
-    let replay = Replay { rules: &rules, selection: &selection, workers, observer: None };
+    let reports = Reports::new(&arguments.files, &selection, arguments.format == Format::Markdown);
+    let observe = |observations: &[Observation]| reports.observe(observations);
+    let observer = reports.needs_observations().then_some(&observe as _);
+    let replay = Replay { rules: &rules, selection: &selection, workers, observer };
     let history = replay.run(batches).map_err(Failure::job)?;
     gaps::report(&history, &rules.policy);
+    // The files come first, since a closed pipe ends the command.
+    let overview = reports.finish(&history)?;
 
     let mut stdout = BufWriter::new(io::stdout().lock());
     match arguments.format {
         Format::Text => output::text(&history, &mut stdout)?,
         Format::Json => output::json(&history, &mut stdout)?,
+        Format::Markdown => overview.iter().try_for_each(|it| write_markdown(it, &mut stdout))?,
     }
     Ok(stdout.flush()?)
 }

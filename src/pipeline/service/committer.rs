@@ -28,7 +28,6 @@ const MOST_SIGNALS_PER_GROUP: usize = 16 * 1024;
 const CENSUS_EVERY: Duration = Duration::from_secs(2);
 /// A live source whose progress is older than this, beyond `lateness`, is working off a backlog.
 const BACKLOG_FROM: Duration = Duration::from_secs(2 * 60);
-const ACTIVITY_KEPT_FOR: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 const RETRY_EVERY: Duration = Duration::from_millis(500);
 /// A finite job that cannot commit ends after this many tries, and resumes when it is run again.
 const TRIES_OF_A_FINITE_JOB: u32 = 6;
@@ -250,8 +249,8 @@ impl Committer {
         self.telemetry.set_queue_depth(Queue::ReorderBuffer, buffered);
         self.summary.buffered_signals = buffered;
         if let Some(activity) = &self.activity {
-            let cutoff = self.checkpoint.clocks.watermark - ACTIVITY_KEPT_FOR;
-            activity.lock().unwrap_or_else(PoisonError::into_inner).forget_before(cutoff);
+            let now = self.checkpoint.clocks.watermark;
+            activity.lock().unwrap_or_else(PoisonError::into_inner).forget_old(now);
         }
     }
 

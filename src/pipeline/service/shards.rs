@@ -84,6 +84,7 @@ impl Shards {
         }
         let step = |engine: &mut Engine| {
             engine.advance(clocks);
+            engine.observe_open_waits();
             let records = if durable { engine.save()? } else { Vec::new() };
             Ok((engine.take_output(), records))
         };

@@ -57,8 +57,10 @@ function layersOf({ axis, fleet }, figures) {
     const colour = colourOf(pending, fleet);
     const shared = layers.get(colour);
     const name = pending.is_benign ? "normal waiting" : shared ? "other causes" : pending.cause;
-    const mean = ({ left, right }, index) => pending.columns[index] / (right - left) + (shared?.pods[index] ?? 0);
-    layers.set(colour, { colour, name, pods: columns.map(mean) });
+    const means = columns.map(({ left, right }, index) => pending.columns[index] / (right - left));
+    // A last column of a few seconds would show rounding, not pods.
+    if (columns.at(-1).right - columns.at(-1).left < 15) means[means.length - 1] = means.at(-2);
+    layers.set(colour, { colour, name, pods: means.map((mean, index) => mean + (shared?.pods[index] ?? 0)) });
   }
   return [...layers.values()];
 }

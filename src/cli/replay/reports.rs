@@ -1,0 +1,141 @@
+//! The outputs that need more than the incidents: Markdown, the HTML report and OpenMetrics.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use super::{Failure, gaps};
+use crate::model::{Name, Observation};
+use crate::pipeline::replay::{History, Selection};
+use crate::report::{self, Activity, Backfill, Overview};
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// Also write a report with charts: one HTML file, which works offline
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Also write the counts by the minute, for `promtool tsdb create-blocks-from openmetrics`
+    #[arg(long, value_name = "FILE")]
+    openmetrics: Option<PathBuf>,
+}
+
+impl Files {
+    /// Finds a wrong path before a long replay, not after it.
+    pub fn check(&self, sources: &[String]) -> Result<(), Failure> {
+        let mut taken: Vec<PathBuf> = sources.iter().map(|it| resolved(it.as_ref())).collect();
+        for path in self.report.iter().chain(&self.openmetrics) {
+            let (whole, shown) = (resolved(path), path.display());
+            if taken.contains(&whole) {
+                let problem = format!("{shown} is named twice, and writing it would destroy it");
+                return Err(Failure::Usage(problem));
+            }
+            if whole.is_dir() || !whole.parent().is_some_and(Path::is_dir) {
+                let problem = format!("cannot write {shown}: name a file in a folder that exists");
+                return Err(Failure::Job(problem));
+            }
+            taken.push(whole);
+        }
+        Ok(())
+    }
+}
+
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Gathers observations for the outputs that were asked for, and no others.
+pub struct Reports<'a> {
+    files: &'a Files,
+    selection: &'a Selection,
+    activity: Option<Mutex<Activity>>,
+    backfill: Option<Mutex<Backfill>>,
+}
+
+impl<'a> Reports<'a> {
+    pub fn new(files: &'a Files, selection: &'a Selection, wants_markdown: bool) -> Self {
+        let activity = (wants_markdown || files.report.is_some()).then(Mutex::default);
+        let backfill = files.openmetrics.is_some().then(Mutex::default);
+        Self { files, selection, activity, backfill }
+    }
+
+    pub fn needs_observations(&self) -> bool {
+        self.activity.is_some() || self.backfill.is_some()
+    }
+
+    pub fn observe(&self, observations: &[Observation]) {
+        let namespaces = &self.selection.namespaces;
+        let selected: Vec<_>;
+        let observations = if namespaces.is_empty() {
+            observations
+        } else {
+            selected = observations.iter().filter(|it| concerns(it, namespaces)).cloned().collect();
+            &selected
+        };
+        if let Some(activity) = &self.activity {
+            activity.lock().unwrap_or_else(PoisonError::into_inner).observe(observations);
+        }
+        if let Some(backfill) = &self.backfill {
+            backfill.lock().unwrap_or_else(PoisonError::into_inner).observe(observations);
+        }
+    }
+
+    /// Writes the files, and returns the overview if anything needed one.
+    pub fn finish(self, history: &History) -> Result<Option<Overview<'_>>, Failure> {
+        let overview = self.activity.map(|activity| {
+            let activity = activity.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let mut overview = Overview::new(history.span, &history.incidents, &activity);
+            notes(history, self.selection).into_iter().for_each(|note| overview.note(note));
+            overview
+        });
+        if let Some((path, overview)) = self.files.report.as_ref().zip(overview.as_ref()) {
+            let page = report::report_page(overview).map_err(Failure::job)?;
+            write_file(path, |file| file.write_all(page.as_bytes()))?;
+        }
+        if let Some((path, backfill)) = self.files.openmetrics.as_ref().zip(self.backfill) {
+            let backfill = backfill.into_inner().unwrap_or_else(PoisonError::into_inner);
+            write_file(path, |file| backfill.write(history.span, &history.incidents, file))?;
+        }
+        Ok(overview)
+    }
+}
+
+/// What happens to a whole cluster concerns every namespace in it.
+fn concerns(observation: &Observation, namespaces: &[Name]) -> bool {
+    match observation {
+        Observation::Counted { workload: Some(workload), .. }
+        | Observation::Waited { workload, .. }
+        | Observation::Scheduled { workload, .. } => namespaces.contains(&workload.namespace),
+        _ => true,
+    }
+}
+
+/// A report is read by people who did not see the command, nor its warnings.
+fn notes(history: &History, selection: &Selection) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (kind, names) in [("clusters", &selection.clusters), ("namespaces", &selection.namespaces)]
+    {
+        if !names.is_empty() {
+            notes.push(format!("Only these {kind} are shown: {}.", names.join(", ")));
+        }
+    }
+    notes.extend(gaps::missing_streams(history).map(|gap| format!("The input has no {gap}.")));
+    if history.counts.invalid > 0 {
+        let (invalid, entries) = (history.counts.invalid, history.counts.entries());
+        notes.push(format!("{invalid} of the input's {entries} entries could not be read."));
+    }
+    notes
+}
+
+fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let written = File::create(path).map(BufWriter::new).and_then(|mut file| {
+        write(&mut file)?;
+        file.flush()
+    });
+    written.map_err(|error| Failure::Job(format!("cannot write {}: {error}", path.display())))?;
+    tracing::info!("wrote {}", path.display());
+    Ok(())
+}
