@@ -30,7 +30,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use diagnosis::{Case, Diagnosis, Explanation, Failure, Row};
+pub use diagnosis::{Case, Explanation, Failure, Row};
 use interner::Interner;
 use project::Project;
 

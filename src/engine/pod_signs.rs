@@ -295,7 +295,7 @@ impl Cluster {
         if let Some(workload) = signal.workload.as_ref().filter(|_| placeholder) {
             self.note_placeholder(workload, context);
         }
-        let is_this_pod = |pod: &&Box<Pod>| match named.uid {
+        let is_this_pod = |pod: &Pod| match named.uid {
             Some(uid) => pod.uid.is_none_or(|known| known == uid) && self.ended.get(uid).is_none(),
             // Events have whole seconds, so a StatefulSet's new pod can seem older than the old one's deletion.
             None => {
@@ -305,8 +305,7 @@ impl Cluster {
         let Some(uid) = self
             .pods
             .get(id)
-            .filter(is_this_pod)
-            .filter(|pod| pod.began <= signal.time)
+            .filter(|pod| is_this_pod(pod) && pod.began <= signal.time)
             .map(|pod| pod.uid)
         else {
             return self.remember_end(id, named.uid, signal.time, context);

@@ -13,7 +13,7 @@ mod wording;
 
 pub use clause::{list as clauses, wordings as clause_wordings};
 pub use compute::compute_error;
-pub use scheduler::{SchedulerLine, scheduler_log};
+pub use scheduler::scheduler_log;
 pub use visibility::{blames_pod_or_annotation, message_id};
 pub use warden::{denial, unattributed_violation};
 

@@ -46,13 +46,12 @@ impl From<ClientError> for SourceError {
 /// How far a source has been read: its own keys, such as a partition or a path, and its own values.
 pub type Positions = BTreeMap<String, String>;
 
+type Visitor<'a> = dyn FnMut(u64, Result<&[u8], Invalid>) + 'a;
+
 /// Some records of a source, which a worker thread reads.
 pub trait Records: Send {
     /// Visits each record in order, with a mark by which `locate` finds it again.
-    fn for_each(
-        &self,
-        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
-    ) -> Result<(), SourceError>;
+    fn for_each(&self, visit: &mut Visitor<'_>) -> Result<(), SourceError>;
 
     /// Where a person finds the record: `export.jsonl line 12`. It may be slow.
     fn locate(&self, mark: u64) -> String;

@@ -274,7 +274,8 @@ fn a_newer_foreign_or_damaged_file_is_refused_and_left_as_it_is() {
         let value = memchr::memmem::find(bytes, &[b'v'; 100]).unwrap();
         bytes[value] ^= 1;
     };
-    let cases: [(&dyn Fn(&Path), _); 6] = [
+    type Harm<'a> = &'a dyn Fn(&Path);
+    let cases: [(Harm<'_>, _); 6] = [
         (&sql("PRAGMA user_version = 99"), "has schema version 99"),
         (&sql("PRAGMA application_id = 0"), "another program's database"),
         (&edit(|bytes| *bytes = b"my notes".repeat(100)), "is damaged"),

@@ -77,7 +77,9 @@ fn csv(entries: &[Value], delimiter: u8, spell_time: fn(&str) -> String) -> Stri
     let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
     writer.write_record(&header).unwrap();
     for row in &rows {
-        writer.write_record(header.iter().map(|name| row.get(*name).map_or("", |cell| cell))).unwrap();
+        writer
+            .write_record(header.iter().map(|name| row.get(*name).map_or("", |cell| cell)))
+            .unwrap();
     }
     String::from_utf8(writer.into_inner().unwrap()).unwrap()
 }
@@ -86,7 +88,9 @@ fn bigquery(entry: &Value) -> Value {
     fn lowercased(value: &Value) -> Value {
         let column = |key: &str| key.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_");
         match value {
-            Value::Object(fields) => fields.iter().map(|(k, v)| (column(k), lowercased(v))).collect(),
+            Value::Object(fields) => {
+                fields.iter().map(|(k, v)| (column(k), lowercased(v))).collect()
+            }
             Value::Array(items) => items.iter().map(lowercased).collect(),
             Value::Number(number) => number.as_f64().into(),
             other => other.clone(),
@@ -117,9 +121,11 @@ fn forms(entries: &[Value]) -> Vec<(&'static str, Vec<u8>)> {
     let newest_first: Value = entries.iter().rev().cloned().collect();
     let (older, newer) = entries.split_at(entries.len() / 2);
     let pages = [json!({"entries": older, "nextPageToken": "a"}), json!({"entries": newer})];
-    let pushed = each(entries, |entry| json!({"message": {"data": base64(entry)}, "subscription": "s"}));
+    let pushed =
+        each(entries, |entry| json!({"message": {"data": base64(entry)}, "subscription": "s"}));
     let pulled = each(entries, |entry| json!({"ackId": "a", "message": {"data": base64(entry)}}));
-    let bridged = each(entries, |entry| json!({"schema": {}, "payload": {"message": base64(entry)}}));
+    let bridged =
+        each(entries, |entry| json!({"schema": {}, "payload": {"message": base64(entry)}}));
     let dotted = |time: &str| {
         format!("{}.{}.{} {}", &time[8..10], &time[5..7], &time[..4], time[11..].replace('Z', ""))
     };
@@ -149,7 +155,8 @@ fn forms(entries: &[Value]) -> Vec<(&'static str, Vec<u8>)> {
 
 #[test]
 fn every_form_gives_the_same_incidents() {
-    let scenarios = ["quota-behind-backoff", "replicaset-pods-denied", "denials-that-are-not-incidents"];
+    let scenarios =
+        ["quota-behind-backoff", "replicaset-pods-denied", "denials-that-are-not-incidents"];
     let scenarios = scenarios.map(|name| format!("tests/data/scenarios/{name}.jsonl"));
     for story in scenarios.iter().map(String::as_str).chain([DEMO]) {
         let entries = entries_of(story);
@@ -187,7 +194,8 @@ fn kubectl_events_give_the_same_verdict_though_they_name_no_cluster() {
     let entries = entries_of("tests/data/scenarios/selector-never-matches.jsonl");
     // The API server keeps one Event for each pod and reason, and moves its last time on.
     let mut events = BTreeMap::<String, Value>::new();
-    for event in entries.iter().map(|entry| &entry["jsonPayload"]).filter(|e| e["kind"] == "Event") {
+    for event in entries.iter().map(|entry| &entry["jsonPayload"]).filter(|e| e["kind"] == "Event")
+    {
         let key = format!("{} {}", event["involvedObject"]["name"], event["reason"]);
         let kept = events.entry(key).or_insert_with(|| event.clone());
         kept["firstTimestamp"] = kept["metadata"]["creationTimestamp"].clone();
@@ -214,7 +222,10 @@ fn a_cut_off_file_gives_what_it_holds_and_a_warning() {
     for (form, content) in forms.filter(|(form, _)| *form != "zstd") {
         let outcome = replay(&content[..content.len() * 3 / 4]);
         let summary = &outcome.json()["summary"];
-        assert!(summary["classified"].as_u64() > Some(entries.len() as u64 / 2), "{form}: {summary}");
+        assert!(
+            summary["classified"].as_u64() > Some(entries.len() as u64 / 2),
+            "{form}: {summary}"
+        );
         assert!(summary["invalid"].as_u64() <= Some(1), "{form}: {summary}");
         assert!(outcome.stderr.contains("is cut off"), "{form}: {}", outcome.stderr);
     }

@@ -8,8 +8,8 @@
 
 mod alerts;
 mod causes;
-mod explain;
 mod crashes;
+mod explain;
 mod formats;
 #[path = "../rig/mod.rs"]
 pub mod rig;

@@ -3,8 +3,8 @@
 mod gaps;
 mod output;
 mod progress;
-mod sources;
 mod reports;
+mod sources;
 
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroUsize;

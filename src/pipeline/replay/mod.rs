@@ -86,12 +86,14 @@ impl History {
     }
 }
 
+type Observer<'a> = dyn Fn(&[Observation]) + Sync + 'a;
+
 pub struct Replay<'a> {
     pub rules: &'a Rules,
     pub selection: &'a Selection,
     pub workers: Option<NonZeroUsize>,
     /// Called from several threads. Without it, the engine spares itself the observations.
-    pub observer: Option<&'a (dyn Fn(&[Observation]) + Sync)>,
+    pub observer: Option<&'a Observer<'a>>,
 }
 
 impl Replay<'_> {

@@ -20,7 +20,8 @@ pub fn listen(stop: &CancellationToken) -> Result<Signal, PipelineError> {
     let listen_for = |kind| {
         signal(kind).map_err(|error| PipelineError(format!("cannot listen for signals: {error}")))
     };
-    listen_for(SignalKind::from_raw(SIGXFSZ))?;
+    // Tokio's handler stays in place when the stream is dropped.
+    drop(listen_for(SignalKind::from_raw(SIGXFSZ))?);
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let (mut signals, stop) = (listen_for(kind)?, stop.clone());
         tokio::spawn(async move {
