@@ -46,7 +46,7 @@ impl From<ClientError> for SourceError {
 /// How far a source has been read: its own keys, such as a partition or a path, and its own values.
 pub type Positions = BTreeMap<String, String>;
 
-type Visitor<'a> = dyn FnMut(u64, Result<&[u8], Invalid>) + 'a;
+pub type Visitor<'a> = dyn FnMut(u64, Result<&[u8], Invalid>) + 'a;
 
 /// Some records of a source, which a worker thread reads.
 pub trait Records: Send {

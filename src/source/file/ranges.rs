@@ -12,7 +12,7 @@ use super::detect::{self, Format};
 use super::position::Reached;
 use super::{BATCH_BYTES, RECORD_LIMIT, lines, unreadable, warn_cut_off};
 use crate::entry::Invalid;
-use crate::source::{Records, SourceError};
+use crate::source::{Records, SourceError, Visitor};
 
 /// One read of this size finds the end of most lines.
 const PROBE_BYTES: usize = 4096;
@@ -120,10 +120,7 @@ impl LineRange {
 }
 
 impl Records for LineRange {
-    fn for_each(
-        &self,
-        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
-    ) -> Result<(), SourceError> {
+    fn for_each(&self, visit: &mut Visitor<'_>) -> Result<(), SourceError> {
         let mut buffer = BUFFER.take();
         let text = self.read(&mut buffer).map_err(|error| unreadable(&self.file.name, &error))?;
         let mut start = 0;

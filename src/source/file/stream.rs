@@ -16,7 +16,7 @@ use super::table::Table;
 use super::yaml::{self, Yaml};
 use super::{BATCH_BYTES, warn_cut_off};
 use crate::entry::{self, Invalid, LIST_KEYS};
-use crate::source::{Records, SourceError};
+use crate::source::{Records, SourceError, Visitor};
 
 /// A download of an object that was stored compressed can be compressed twice.
 const COMPRESSION_LAYERS: usize = 2;
@@ -184,10 +184,7 @@ struct Chunk {
 }
 
 impl Records for Chunk {
-    fn for_each(
-        &self,
-        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
-    ) -> Result<(), SourceError> {
+    fn for_each(&self, visit: &mut Visitor<'_>) -> Result<(), SourceError> {
         for (mark, frame) in (0..).zip(&self.frames) {
             let record = frame.bytes.clone().map(|bytes| self.text.get(bytes).unwrap_or_default());
             let document = match (record, self.format) {

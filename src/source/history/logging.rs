@@ -10,8 +10,7 @@ use super::api::Api;
 use super::{Extent, Pages, Period};
 use crate::client::google::Endpoint;
 use crate::clock;
-use crate::entry::Invalid;
-use crate::source::{Records, SourceError};
+use crate::source::{Records, SourceError, Visitor};
 
 /// A project has 60 requests a minute, which it shares with its people.
 const REQUEST_SPACING: Duration = Duration::from_secs(1);
@@ -92,10 +91,7 @@ struct Page {
 }
 
 impl Records for Page {
-    fn for_each(
-        &self,
-        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
-    ) -> Result<(), SourceError> {
+    fn for_each(&self, visit: &mut Visitor<'_>) -> Result<(), SourceError> {
         for (number, entry) in (self.first_number..).zip(&self.entries) {
             visit(number, Ok(entry.get().as_bytes()));
         }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use crate::entry::Invalid;
-use crate::source::{BATCH_BYTES, BATCH_RECORDS, Records, SourceError};
+use crate::source::{BATCH_BYTES, BATCH_RECORDS, Records, SourceError, Visitor};
 
 pub struct TopicRecords {
     topic: String,
@@ -47,10 +46,7 @@ impl TopicRecords {
 }
 
 impl Records for TopicRecords {
-    fn for_each(
-        &self,
-        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
-    ) -> Result<(), SourceError> {
+    fn for_each(&self, visit: &mut Visitor<'_>) -> Result<(), SourceError> {
         for (mark, record) in (0..).zip(&self.records) {
             visit(mark, Ok(self.bytes.get(record.bytes.clone()).unwrap_or_default()));
         }

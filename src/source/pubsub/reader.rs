@@ -14,11 +14,11 @@ use tokio::time::{Instant, MissedTickBehavior, timeout, timeout_at};
 use super::progress::Tracker;
 use super::subscription::{Pull, Subscription, said};
 use crate::clock;
-use crate::entry::{self, Invalid};
+use crate::entry::{self};
 use crate::model::Time;
 use crate::source::{
     BATCH_BYTES, BATCH_RECORDS, Batch, CLOSE_TIMEOUT, LINGER, Outlet, Positions, Progress, Receipt,
-    Records, SourceError,
+    Records, SourceError, Visitor,
 };
 
 /// How often an idle source sends a mark, so that timers fire.
@@ -222,10 +222,7 @@ impl Gathered {
 struct Messages(Vec<(String, Bytes)>);
 
 impl Records for Messages {
-    fn for_each(
-        &self,
-        visit: &mut dyn FnMut(u64, Result<&[u8], Invalid>),
-    ) -> Result<(), SourceError> {
+    fn for_each(&self, visit: &mut Visitor<'_>) -> Result<(), SourceError> {
         (0..).zip(&self.0).for_each(|(mark, (_, data))| visit(mark, Ok(data)));
         Ok(())
     }
