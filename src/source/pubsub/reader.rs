@@ -14,7 +14,7 @@ use tokio::time::{Instant, MissedTickBehavior, timeout, timeout_at};
 use super::progress::Tracker;
 use super::subscription::{Pull, Subscription, said};
 use crate::clock;
-use crate::entry::{self};
+use crate::entry;
 use crate::model::Time;
 use crate::source::{
     BATCH_BYTES, BATCH_RECORDS, Batch, CLOSE_TIMEOUT, LINGER, Outlet, Positions, Progress, Receipt,
