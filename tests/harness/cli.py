@@ -53,9 +53,10 @@ def run_tests(filters: list[str]) -> int:
     if built := subprocess.call([*cargo, "--no-run"], cwd=ROOT):
         return built
     with tempfile.TemporaryDirectory(prefix="stallwatch-services-") as folder:
-        instance = Instance(Path(folder))
         try:
-            instance.start(list(RECIPES))
+            # With a filter, a test starts a server when it first asks for its address.
+            if not filters:
+                Instance(Path(folder)).start(list(RECIPES))
             return subprocess.call(
                 [*cargo, "--", f"--test-threads={TEST_THREADS}", *filters],
                 cwd=ROOT,

@@ -1,5 +1,6 @@
 """A set of running servers, and the folder that records them."""
 
+import fcntl
 import json
 import os
 import random
@@ -26,19 +27,13 @@ class Instance:
 
     def start(self, names: list[str]) -> None:
         """Starts those that are not running, on their earlier ports and data if they have any."""
-        stopped = [name for name in names if self._process_id(name) is None]
-        ports = free_ports(3 * len(stopped))
-        for index, name in enumerate(stopped):
-            (self.folder / name).mkdir(parents=True, exist_ok=True)
-            if not (file := self.folder / name / "ports").exists():
-                file.write_text(json.dumps(ports[3 * index : 3 * index + 3]))
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(self._start, stopped))
+        with ThreadPoolExecutor(max_workers=len(RECIPES)) as pool:
+            list(pool.map(self._start_once, names))
 
     def kill(self, names: list[str]) -> None:
         for name in names:
             if (process_id := self._process_id(name)) is not None:
-                os.kill(process_id, signal.SIGKILL)
+                os.killpg(process_id, signal.SIGKILL)
             while self._process_id(name) is not None:
                 time.sleep(0.05)
 
@@ -55,8 +50,18 @@ class Instance:
             for key, value in json.loads(file.read_text()).items()
         }
 
+    def _start_once(self, name: str) -> None:
+        """Several tests may ask for a server at the same moment."""
+        (self.folder / name).mkdir(parents=True, exist_ok=True)
+        with (self.folder / name / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if self._process_id(name) is None:
+                self._start(name)
+
     def _start(self, name: str) -> None:
         folder = self.folder / name
+        if not (folder / "ports").exists():
+            (folder / "ports").write_text(json.dumps(free_ports(3)))
         ports: list[int] = json.loads((folder / "ports").read_text())
         launch = RECIPES[name](folder, ports)
         log = folder / "log"
@@ -76,7 +81,9 @@ class Instance:
                 process.kill()
                 raise ServiceError(f"{name} did not start:\n{log.read_text()[-4000:]}")
             time.sleep(0.2)
-        (folder / "addresses.json").write_text(json.dumps(launch.addresses))
+        # Tests read it without the lock.
+        (folder / "addresses.new").write_text(json.dumps(launch.addresses))
+        (folder / "addresses.new").rename(folder / "addresses.json")
 
     def _process_id(self, name: str) -> int | None:
         """Ids are used again, so a process is ours only if it also started when ours did."""

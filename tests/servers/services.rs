@@ -18,13 +18,30 @@ fn shared_folder() -> PathBuf {
         .map_or_else(|| Path::new(ROOT).join("target/services"), PathBuf::from)
 }
 
-/// One of the values that `tests/services up` prints.
+/// One of the values that `tests/services up` prints. Each begins with its server's name.
+///
+/// Under `tests/services test`, which stops it in the end, the server is started if need be.
 pub fn address(name: &str) -> String {
-    address_in(&shared_folder(), name)
+    let (folder, server) = (shared_folder(), server_of(name));
+    let is_up = folder.join(server).join("addresses.json").exists();
+    if !is_up && std::env::var_os(FOLDER_VARIABLE).is_some() {
+        run_script(&folder, "up", server);
+    }
+    address_in(&folder, name)
+}
+
+fn server_of(name: &str) -> &str {
+    name.split('_').next().unwrap()
+}
+
+fn run_script(folder: &Path, command: &str, server: &str) {
+    let mut script = Command::new(Path::new(ROOT).join("tests/services"));
+    let output = script.args([command, server]).env(FOLDER_VARIABLE, folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 fn address_in(folder: &Path, name: &str) -> String {
-    let server = name.split('_').next().unwrap();
+    let server = server_of(name);
     let text = std::fs::read_to_string(folder.join(server).join("addresses.json"))
         .unwrap_or_else(|_| panic!("{server} is not running: run `tests/services up {server}`"));
     serde_json::from_str::<Value>(&text).unwrap()[name].as_str().unwrap().to_owned()
@@ -55,18 +72,11 @@ impl OwnBroker {
     }
 
     pub fn kill(&self) {
-        self.run("kill");
+        run_script(self.0.path(), "kill", "kafka");
     }
 
     pub fn restart(&self) {
-        self.run("up");
-    }
-
-    fn run(&self, command: &str) {
-        let mut script = Command::new(Path::new(ROOT).join("tests/services"));
-        let output = script.args([command, "kafka"]).env(FOLDER_VARIABLE, self.0.path()).output();
-        let output = output.unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        run_script(self.0.path(), "up", "kafka");
     }
 }
 
