@@ -63,6 +63,8 @@ pub struct Output {
     pub counts: EntryCounts,
     pub late_signals: u64,
     pub evicted_keys: u64,
+    /// Signals of pods that found their cluster's table full. They are counted, and no more.
+    pub untracked_signals: u64,
 }
 
 /// The engine's two clocks. Neither goes back.

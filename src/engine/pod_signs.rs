@@ -18,6 +18,8 @@ use crate::model::{
 const NAME_LINGERS_FOR: Duration = Duration::from_secs(60);
 /// Kubernetes cuts an owner's name to this length to make room for a pod's suffix.
 const LONGEST_NAME_PREFIX: usize = 58;
+/// For each cluster, and above the 200,000 pods that GKE allows in one. Tests need fewer to get there.
+pub(super) const MOST_PENDING_PODS: usize = if cfg!(test) { 1_000 } else { 250_000 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Deletion {
@@ -132,6 +134,10 @@ impl Cluster {
             pod.began = pod.began.min(named.since);
             self.learn_owner(id, named, workload, context);
             return true;
+        }
+        if self.pods.len() >= MOST_PENDING_PODS {
+            context.output.untracked_signals += 1;
+            return false;
         }
         let sign = self.sign_at(signal.time);
         let pod = Pod {

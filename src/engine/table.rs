@@ -57,6 +57,10 @@ impl<T> Table<T> {
         Self { rows: HashMap::default(), journal: durable.then(Journal::default) }
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }

@@ -114,7 +114,12 @@ impl Telemetry {
     fn start_at_zero(&self) {
         self.count_entries(EntryCounts::default());
         let mut totals = self.state.totals();
-        for metric in [Metric::LateSignals, Metric::EvictedKeys, Metric::StoreFailures] {
+        for metric in [
+            Metric::LateSignals,
+            Metric::EvictedKeys,
+            Metric::UntrackedSignals,
+            Metric::StoreFailures,
+        ] {
             totals.add(metric, &[], 0);
         }
         for kind in ["reason", "constraint"] {
@@ -136,6 +141,10 @@ impl Telemetry {
 
     pub fn count_evicted_keys(&self, count: u64) {
         self.state.totals().add(Metric::EvictedKeys, &[], count);
+    }
+
+    pub fn count_untracked_signals(&self, count: u64) {
+        self.state.totals().add(Metric::UntrackedSignals, &[], count);
     }
 
     pub fn count_store_failure(&self) {

@@ -139,6 +139,8 @@ metrics! {
         "Signals that arrived behind the watermark, and were applied out of order.";
     EvictedKeys = "stallwatch.evicted_keys", Kind::Counter, "{key}", [],
         "Duplicate keys forgotten early for lack of room. A repeat of their entries counts again.";
+    UntrackedSignals = "stallwatch.untracked_signals", Kind::Counter, "{signal}", [],
+        "Signals of pods that are not tracked, because their cluster has too many pending.";
     SourceLag = "stallwatch.source_lag", Kind::Gauge, "s", [],
         "How far the source's progress is behind the clock. Until it has any, the time since start.";
     WatermarkAge = "stallwatch.watermark_age", Kind::Gauge, "s", [],

@@ -81,6 +81,21 @@ fn keys_over_the_cap_are_evicted_and_counted() {
 }
 
 #[test]
+fn pods_over_the_cap_are_counted_and_wait_for_room() {
+    let (most, mut story) = (crate::engine::pod_signs::MOST_PENDING_PODS as u32, story());
+    for number in 0..most {
+        story.unschedulable(0, &web(number), CPU);
+    }
+    let extra = Pod::of_deployment("extra", 0);
+    story.unschedulable(1, &extra, CPU).scheduled(2, &web(0)).unschedulable(3, &extra, CPU);
+    let mut service = Service::new("");
+    let engine = &mut service.feed(&story).engine;
+    engine.advance(Clocks { watermark: time(4), ..Clocks::default() });
+    assert_eq!(engine.take_output().untracked_signals, 1);
+    assert_eq!(engine.open_incidents().len(), 2);
+}
+
+#[test]
 fn windows_count_signals_by_minute_workload_and_cause() {
     let mut service = Service::new("");
     let both = format!("{CPU}, 1 Insufficient memory");
