@@ -77,6 +77,8 @@ impl Courier {
         let now = clock::now();
         let is_ready = next.iter().any(|entry| !self.planner.holds_back(entry.committed_at, now));
         let entries = if is_ready { self.mailbox.unread(PLAN_AT_ONCE).await } else { Vec::new() };
+        // A backlog is announced before its commit, which may have come since `progress` was read.
+        self.planner.follow(*self.progress.borrow());
 
         let mut plan = Plan { since: now, ..Plan::default() };
         let mut dropped = 0;

@@ -38,6 +38,11 @@ struct Lane {
 pub struct Notifier(watch::Sender<Progress>);
 
 impl Notifier {
+    /// Comes before a commit that may take a live source across an outage in one step.
+    pub fn expect_backlog(&self) {
+        self.0.send_modify(Progress::note_backlog);
+    }
+
     /// It does not block. `caught_up` is false while a live source works off a backlog.
     pub fn committed(&self, watermark: Time, caught_up: bool) {
         self.0.send_modify(|progress| progress.note_commit(watermark, caught_up));

@@ -68,6 +68,9 @@ impl Committer {
     /// Returns when the workers have ended and all that they sent is committed.
     pub fn run(&mut self, queue: &Receiver<InFlight>) -> Result<(), PipelineError> {
         let mut last_census = None::<Instant>;
+        if !self.is_finite {
+            self.notifier.expect_backlog();
+        }
         loop {
             match queue.recv_timeout(CENSUS_EVERY) {
                 Ok(first) => self.commit_group(first, queue)?,
@@ -172,6 +175,9 @@ impl Committer {
             checkpoint: codec::encode_record(&self.checkpoint).map_err(PipelineError::of)?,
             now: clock::now(),
         };
+        if !self.is_finite && commit.now.since(before) > self.lateness + BACKLOG_FROM {
+            self.notifier.expect_backlog();
+        }
         // A watermark that moved and changed nothing need not be stored, so an idle service writes nothing.
         if !(commit.records.is_empty() && commit.positions.is_empty() && commit.alerts.is_empty()) {
             let began = Instant::now();
@@ -220,6 +226,7 @@ impl Committer {
             self.summary.late_signals += output.late_signals;
             self.telemetry.count_late_signals(output.late_signals);
             self.telemetry.count_evicted_keys(output.evicted_keys);
+            self.telemetry.count_untracked_signals(output.untracked_signals);
             self.telemetry.observe(&output.observations);
             if let Some(activity) = &self.activity {
                 activity

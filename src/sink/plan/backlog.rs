@@ -32,6 +32,10 @@ impl Progress {
         self.caught_up = Some(caught_up);
     }
 
+    pub fn note_backlog(&mut self) {
+        self.caught_up = Some(false);
+    }
+
     /// No commit follows.
     pub fn note_finish(&mut self) {
         self.is_finishing = true;
