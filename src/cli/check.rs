@@ -65,6 +65,11 @@ async fn try_all(
                 .into_iter()
                 .map(described("can be reached")),
         );
+        if let Some(settings) = &pipeline.settings.dead_letter {
+            let outcome = sink::dead_letter::DeadLetters::probe(settings).await;
+            let found = outcome.map(|()| "dead letters can be kept".to_owned());
+            trials.push(found.map_err(|error| error.to_string()));
+        }
     }
     if arguments.send_test {
         trials.extend(

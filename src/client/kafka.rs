@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use base64::Engine;
@@ -105,23 +105,41 @@ pub fn refused(error: &KafkaError) -> ClientError {
 
 /// Signs a client in, and remembers what last went wrong with its connections.
 pub struct Context {
-    google: Option<(Account, String)>,
-    last_failure: Mutex<Option<String>>,
+    google: Option<GoogleSignIn>,
+    pub last_failure: LastFailure,
+}
+
+/// Calls fail with no more than a time-out; this says why, once the client has been polled.
+#[derive(Clone, Default)]
+pub struct LastFailure(Arc<Mutex<Option<String>>>);
+
+impl LastFailure {
+    pub fn get(&self) -> Option<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set(&self, failure: Option<String>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = failure;
+    }
+}
+
+struct GoogleSignIn {
+    principal: String,
+    access_token: Box<dyn Fn() -> Result<String, ClientError> + Send + Sync>,
 }
 
 impl Context {
     /// With [`Auth::Google`], it blocks while it finds the account.
     pub fn new(auth: Option<Auth>) -> Result<Self, ClientError> {
         let google = match auth {
-            Some(Auth::Google) => Some((Account::find()?, principal()?)),
+            Some(Auth::Google) => {
+                let account = Account::find()?;
+                let access_token = Box::new(move || account.access_token());
+                Some(GoogleSignIn { principal: principal()?, access_token })
+            }
             None => None,
         };
-        Ok(Self { google, last_failure: Mutex::default() })
-    }
-
-    /// Calls fail with no more than a time-out; this says why, once the client has been polled.
-    pub fn last_failure(&self) -> Option<String> {
-        self.last_failure.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        Ok(Self { google, last_failure: LastFailure::default() })
     }
 }
 
@@ -144,16 +162,16 @@ impl ClientContext for Context {
         if matches!(code, Some(RDKafkaErrorCode::PartitionEOF | RDKafkaErrorCode::AllBrokersDown)) {
             return;
         }
-        *self.last_failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
+        self.last_failure.set(Some(reason.to_owned()));
     }
 
     fn generate_oauth_token(
         &self,
         _config: Option<&str>,
     ) -> Result<OAuthToken, Box<dyn std::error::Error>> {
-        let (account, principal) =
+        let GoogleSignIn { principal, access_token } =
             self.google.as_ref().ok_or("OAUTHBEARER needs `auth = \"google\"`")?;
-        Ok(managed_kafka_token(principal, &account.access_token()?, clock::now()))
+        Ok(managed_kafka_token(principal, &access_token()?, clock::now()))
     }
 }
 
@@ -176,6 +194,8 @@ fn managed_kafka_token(principal: &str, access_token: &str, now: Time) -> OAuthT
 mod tests {
     use super::*;
 
+    impl rdkafka::consumer::ConsumerContext for Context {}
+
     #[test]
     fn properties_take_dotted_keys_and_any_scalar_and_hide_their_values() {
         let text = "sasl.password = 'hunter2'\n'linger.ms' = 5\nenable.idempotence = true";
@@ -194,6 +214,33 @@ mod tests {
             let error = config("", None, &[], &properties).create_native_config().err().unwrap();
             let text = refused(&error).to_string();
             assert!(text.contains(&format!("`{key}` {fault}")) && !text.contains("hunter2"));
+        }
+    }
+
+    /// A client that signs in by OAUTHBEARER does not connect until it has accepted a token.
+    #[test]
+    fn consumers_and_producers_ask_for_a_token_and_accept_it() {
+        use rdkafka::consumer::BaseConsumer;
+        use rdkafka::producer::FutureProducer;
+
+        let context = || {
+            let access_token = Box::new(|| Ok("made-up".to_owned()));
+            let google = Some(GoogleSignIn { principal: "sa@example.test".into(), access_token });
+            Context { google, last_failure: LastFailure::default() }
+        };
+        let brokers = [(); 2].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+        let [mut consumer, producer] = brokers.each_ref().map(|broker| {
+            let address = broker.local_addr().unwrap().to_string();
+            let eager = [("enable.sparse.connections", "false")];
+            config(&address, Some(Auth::Google), &eager, &Properties::default())
+        });
+        let consumer: BaseConsumer<Context> =
+            consumer.set("group.id", "test").create_with_context(context()).unwrap();
+        let _producer: FutureProducer<Context> = producer.create_with_context(context()).unwrap();
+        for broker in brokers {
+            broker.set_nonblocking(true).unwrap();
+            let mut polls = (0..1_200).inspect(|_| drop(consumer.poll(Duration::from_millis(100))));
+            assert!(polls.any(|_| broker.accept().is_ok()));
         }
     }
 

@@ -58,7 +58,7 @@ pub struct Settings {
     #[serde(default)]
     telemetry: TelemetrySettings,
     web: Option<WebSettings>,
-    dead_letter: Option<DeadLetterSettings>,
+    pub dead_letter: Option<DeadLetterSettings>,
 }
 
 fn default_lateness() -> Span {

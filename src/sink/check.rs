@@ -108,7 +108,7 @@ type Trials = Vec<(String, Result<(), SinkError>)>;
 
 /// Whether each sink can be reached. It sends no alert.
 pub async fn probe(sinks: &[SinkSettings]) -> Result<Trials, SinkError> {
-    try_each(sinks, async |_, settings| probe_one(settings).await).await
+    try_each(sinks, async |_, settings| Sink::open(settings).await?.probe().await).await
 }
 
 /// Whether each sink takes a test alert and its end. Nothing is retried.
@@ -125,19 +125,6 @@ async fn try_each(
         (name, outcome)
     });
     Ok(futures::future::join_all(trials).await)
-}
-
-async fn probe_one(settings: &SinkSettings) -> Result<(), SendError> {
-    match Sink::open(settings).await? {
-        Sink::Stdout => Ok(()),
-        Sink::File(lines) => lines.probe(),
-        Sink::Alertmanager(peers) => peers.probe().await,
-        Sink::PagerDuty(events) => events.endpoint.probe().await,
-        Sink::Slack(channel) => channel.endpoint.probe().await,
-        Sink::Webhook(receiver) => receiver.endpoint.probe().await,
-        Sink::Kafka(topic) => topic.probe().await,
-        Sink::PubSub(topic) => topic.probe().await,
-    }
 }
 
 async fn send_test_to(name: &str, settings: &SinkSettings) -> Result<(), SendError> {

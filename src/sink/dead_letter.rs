@@ -94,7 +94,15 @@ impl DeadLetters {
             };
             Ok(Self::Topic { sink: Box::new(sink), runtime: Handle::current() })
         };
-        open.await.map_err(|error: SinkError| SinkError(format!("[dead_letter]: {error}")))
+        open.await.map_err(|error: SinkError| of_table(error))
+    }
+
+    /// Whether they could be kept. It writes nothing.
+    pub async fn probe(settings: &DeadLetterSettings) -> Result<(), SinkError> {
+        match Self::open(settings).await? {
+            Self::File { .. } => Ok(()),
+            Self::Topic { sink, .. } => sink.probe().await.map_err(of_table),
+        }
     }
 
     /// Blocks until they are safe, so it must not be called from async code. After a failure the
@@ -119,6 +127,10 @@ impl DeadLetters {
         };
         outcome.map_err(|error| SinkError(format!("cannot keep invalid entries: {error}")))
     }
+}
+
+fn of_table(problem: impl std::fmt::Display) -> SinkError {
+    SinkError(format!("[dead_letter]: {problem}"))
 }
 
 impl DeadLetter {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::route::OneOrMore;
 use super::{SendError, SinkError, blocking};
-use crate::client::kafka::{self, Auth, Context, Properties};
+use crate::client::kafka::{self, Auth, Context, LastFailure, Properties};
 use crate::wire::Message;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -27,6 +27,7 @@ pub struct Topic {
     settings: TopicSettings,
     timeout: Duration,
     producer: FutureProducer<Context>,
+    last_failure: LastFailure,
 }
 
 impl Topic {
@@ -41,10 +42,11 @@ impl Topic {
             ];
             let brokers = settings.brokers.0.join(",");
             let context = Context::new(settings.auth).map_err(SendError::unavailable)?;
+            let last_failure = context.last_failure.clone();
             let producer = kafka::config(&brokers, settings.auth, &defaults, &settings.properties)
                 .create_with_context(context)
                 .map_err(|error| SendError::unavailable(kafka::refused(&error)))?;
-            Ok(Self { settings, timeout, producer })
+            Ok(Self { settings, timeout, producer, last_failure })
         };
         blocking(open).await.map_err(|error| SinkError(error.to_string()))
     }
@@ -68,6 +70,7 @@ impl Topic {
         for report in join_all(reports).await {
             report.map_err(SendError::unavailable)?.map_err(|(error, _)| self.failure(&error))?;
         }
+        self.last_failure.set(None);
         Ok(())
     }
 
@@ -87,13 +90,14 @@ impl Topic {
     fn failure(&self, error: &KafkaError) -> SendError {
         use RDKafkaErrorCode::{InvalidMessageSize, InvalidRecord, MessageSizeTooLarge};
         let (topic, brokers) = (&self.settings.topic, self.settings.brokers.0.join(","));
-        let reason = format!("the Kafka topic `{topic}` at {brokers}: {error}");
+        let cause = self.last_failure.get().unwrap_or_else(|| error.to_string());
+        let reason = |cause| format!("the Kafka topic `{topic}` at {brokers}: {cause}");
         match error.rdkafka_error_code() {
             Some(MessageSizeTooLarge | InvalidMessageSize | InvalidRecord) => {
-                SendError::Refused(reason)
+                SendError::Refused(reason(error.to_string()))
             }
             _ => {
-                SendError::unavailable(format!("{reason}. Check the brokers, the topic and access"))
+                SendError::unavailable(reason(cause) + ". Check the brokers, the topic and access")
             }
         }
     }

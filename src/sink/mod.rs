@@ -94,6 +94,20 @@ impl Sink {
         })
     }
 
+    /// Whether the destination can be reached. It sends nothing.
+    async fn probe(&self) -> Result<(), SendError> {
+        match self {
+            Self::Stdout => Ok(()),
+            Self::File(lines) => lines.probe(),
+            Self::Alertmanager(peers) => peers.probe().await,
+            Self::PagerDuty(events) => events.endpoint.probe().await,
+            Self::Slack(channel) => channel.endpoint.probe().await,
+            Self::Webhook(receiver) => receiver.endpoint.probe().await,
+            Self::Kafka(topic) => topic.probe().await,
+            Self::PubSub(topic) => topic.probe().await,
+        }
+    }
+
     /// Does what a run needs and a check must not: it creates a sink's file.
     pub fn prepare(&self) -> Result<(), SinkError> {
         match self {

@@ -114,7 +114,7 @@ pub fn unreachable(consumer: &Consumer, settings: &KafkaSettings) -> String {
 }
 
 fn last_failure(consumer: &Consumer) -> String {
-    consumer.context().client.last_failure().unwrap_or_else(|| "no answer".into())
+    consumer.context().client.last_failure.get().unwrap_or_else(|| "no answer".into())
 }
 
 /// The errors of a poll that no retry cures.
