@@ -253,3 +253,42 @@ fn a_changed_route_applies_without_a_restart_and_a_new_sink_does_not() {
     service.finish();
     assert_eq!(field(&receiver.accepted("/hook"), "project"), ["p"; 3]);
 }
+
+#[test]
+fn sighup_reloads_the_policy_and_a_wrong_one_leaves_the_old_in_force() {
+    let receiver = Receiver::start();
+    let pipeline = |rule: &str| {
+        format!("{FILE_SOURCE}{}[[policy.rule]]\n{rule}\n", sink("webhook", &receiver, "hook", ""))
+    };
+    let mut service = Service::new(&pipeline("match = { project = 'p' }\nmute = true"));
+    service.start();
+    service.get("/livez");
+    service.signal("HUP");
+    wait_until("a reload of the unchanged file", || service.log().contains("reloaded"));
+    service.configure(&pipeline("match = { project = 'other' }\nmute = true"));
+    wait_until("the second reload", || service.log().matches("reloaded").count() == 2);
+    service.configure(&pipeline("match = { project = 'p' }\nmuet = true"));
+    wait_until("the refusal", || service.log().contains("unknown key `muet`"));
+
+    service.write_input(&log_of(&[Stall::new("p", "main"), Stall::new("other", "main")]));
+    service.finish();
+    assert_eq!(field(&receiver.accepted("/hook"), "project"), ["p"; 3]);
+}
+
+/// The service exits with 1 if stopping takes it more than 8 s.
+#[test]
+fn sigterm_does_not_wait_for_a_sink_that_hangs() {
+    let receiver = Receiver::start();
+    receiver.reply_with(|_| Reply::Hang);
+    let hook = sink("webhook", &receiver, "hook", "timeout = '10m'");
+    let mut service = started(&[hook], &[Stall::new("p", "main")]);
+    wait_until("the first alert", || !receiver.requests("/hook").is_empty());
+    service.signal("TERM");
+    assert_eq!(service.exit_code(), Some(0));
+    assert!(service.log().contains("not yet delivered"));
+
+    receiver.reply_with(|_| Reply::Accept);
+    service.start();
+    service.finish();
+    assert_eq!(field(&receiver.accepted("/hook"), "change"), LIFE);
+}

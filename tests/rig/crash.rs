@@ -11,6 +11,8 @@ use super::service::Service;
 use super::wait_until;
 
 pub const KILLS: usize = 50;
+/// In this round the kill waits for an alert, however long the source takes to vouch for progress.
+const PATIENT_ROUND: usize = KILLS / 2;
 const PATH: &str = "/alerts";
 
 /// The `[[sink]]` table that both services need, each with a receiver of its own.
@@ -33,7 +35,10 @@ pub fn kill_repeatedly(
 ) {
     let mut random = fastrand::Rng::with_seed(seed);
     for round in 0..KILLS {
-        let (point, mut to_accept, jitter) = (random.u8(..5), random.u8(..4), random.u64(..60));
+        let (mut point, mut to_accept, jitter) = (random.u8(..5), random.u8(..4), random.u64(..60));
+        if round == PATIENT_ROUND {
+            (point, to_accept) = (3, 0);
+        }
         let (holding, held) = mpsc::channel();
         receiver.reply_with(move |_| {
             if point < 3 || to_accept > 0 {
@@ -52,6 +57,7 @@ pub fn kill_repeatedly(
             1 | 2 => wait_until("an entry", || {
                 service.metric("entries_total") > 0.0 || started.elapsed() > patience
             }),
+            _ if round == PATIENT_ROUND => held.recv_timeout(super::PATIENCE).unwrap(),
             _ => drop(held.recv_timeout(patience)),
         }
         std::thread::sleep(Duration::from_millis(jitter));
@@ -93,27 +99,28 @@ impl Transitions {
 }
 
 /// Waits until the crashed service has the undisturbed one's windowed counts, incidents and
-/// transitions, and checks that some were delivered twice. The undisturbed one must have settled.
+/// transitions, and checks that some were delivered twice. The undisturbed one must have read all.
 pub fn assert_same(undisturbed: (&mut Service, &Receiver), crashed: (&mut Service, &Receiver)) {
     for what in ["windows", "incidents"] {
-        let expected = undisturbed.0.list(what);
-        assert!(!expected.is_empty());
-        settle(|| crashed.0.list(what), &expected);
+        settle(|| [crashed.0.list(what), undisturbed.0.list(what)]);
     }
-    let expected = Vec::from_iter(Transitions::received_by(undisturbed.1).by_key.into_values());
-    settle(|| Transitions::received_by(crashed.1).by_key.into_values().collect(), &expected);
+    let received = |receiver| Transitions::received_by(receiver).by_key.into_values().collect();
+    settle(|| [crashed.1, undisturbed.1].map(received));
     assert!(Transitions::received_by(crashed.1).repeats > 0, "no kill caused a redelivery");
 }
 
-/// Like `wait_until`, but a failure shows the first difference.
-fn settle(mut read: impl FnMut() -> Vec<Value>, expected: &[Value]) {
+/// Like `wait_until`, but a failure shows the first difference. Both are read each time, since
+/// a live source's timers go on.
+fn settle(mut read: impl FnMut() -> [Vec<Value>; 2]) {
     let started = std::time::Instant::now();
     wait_until("the same result", || {
-        let found = read();
+        let [found, expected] = read();
+        assert!(!expected.is_empty());
         if started.elapsed() > super::PATIENCE / 2 {
-            found.iter().zip(expected).for_each(|(found, expected)| assert_eq!(found, expected));
+            found.iter().zip(&expected).for_each(|(found, expected)| assert_eq!(found, expected));
             assert_eq!(found.len(), expected.len());
         }
+        std::thread::sleep(Duration::from_millis(200));
         found == expected
     });
 }

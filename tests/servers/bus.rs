@@ -5,10 +5,14 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::message::Headers;
 use rdkafka::producer::{FutureProducer, FutureRecord};
-use rdkafka::{ClientConfig, client::DefaultClientContext};
-use serde_json::json;
+use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
+use serde_json::{Value, json};
 
+use crate::rig::wait_until;
 use crate::services::{HTTP, address, unique};
 
 pub const PARTITIONS: i32 = 3;
@@ -20,6 +24,15 @@ pub trait Bus {
 
     /// Each reader gets every record. On Pub/Sub, that is from the first call on.
     fn source(&self, reader: &str) -> String;
+}
+
+/// What a sink wrote to a topic.
+pub struct Written {
+    /// The record's key, or the ordering key.
+    pub thread: String,
+    /// The header or attribute of that name.
+    pub key: String,
+    pub body: Value,
 }
 
 pub struct KafkaTopic {
@@ -35,16 +48,51 @@ impl KafkaTopic {
     }
 
     pub fn create_at(brokers: String) -> Self {
-        let name = unique("logs");
-        let mut config = ClientConfig::new();
-        config.set("bootstrap.servers", &brokers);
-        let admin: AdminClient<DefaultClientContext> = config.create().unwrap();
-        let topic = NewTopic::new(&name, PARTITIONS, TopicReplication::Fixed(1));
+        let topic = Self::missing(brokers);
+        topic.make();
+        topic
+    }
+
+    /// It has a name, and does not exist until `make`.
+    pub fn missing(brokers: String) -> Self {
+        let mut config = client(&brokers);
+        config.set("enable.idempotence", "true").set("compression.type", "zstd");
+        let producer = config.create().unwrap();
+        Self { producer, brokers, name: unique("logs"), published: AtomicI32::new(0) }
+    }
+
+    pub fn make(&self) {
+        let admin: AdminClient<DefaultClientContext> = client(&self.brokers).create().unwrap();
+        let topic = NewTopic::new(&self.name, PARTITIONS, TopicReplication::Fixed(1));
         let options = AdminOptions::new().operation_timeout(Some(TIMEOUT));
         let created = futures::executor::block_on(admin.create_topics([&topic], &options));
         created.unwrap().remove(0).unwrap();
-        config.set("enable.idempotence", "true").set("compression.type", "zstd");
-        Self { producer: config.create().unwrap(), brokers, name, published: AtomicI32::new(0) }
+        // The controller confirms a topic before the broker serves it.
+        let is_served = |partition| admin.inner().fetch_watermarks(&self.name, partition, TIMEOUT);
+        wait_until("the topic", || (0..PARTITIONS).all(|partition| is_served(partition).is_ok()));
+    }
+
+    /// The keys of a table that writes to it.
+    pub fn destination(&self) -> String {
+        format!("type = 'kafka'\nbrokers = '{}'\ntopic = '{}'\n", self.brokers, self.name)
+    }
+
+    /// Its first records, in each partition's order.
+    pub fn read(&self, count: usize) -> Vec<Written> {
+        let consumer: BaseConsumer =
+            client(&self.brokers).set("group.id", self.group("test")).create().unwrap();
+        let mut partitions = TopicPartitionList::new();
+        partitions.add_partition_range(&self.name, 0, PARTITIONS - 1);
+        partitions.set_all_offsets(Offset::Beginning).unwrap();
+        consumer.assign(&partitions).unwrap();
+        let text = |bytes: Option<&[u8]>| String::from_utf8(bytes.unwrap().into()).unwrap();
+        let next = || {
+            let record = consumer.poll(TIMEOUT).unwrap().unwrap();
+            let header = record.headers().unwrap().iter().find(|it| it.key == "key").unwrap();
+            let body = text(record.payload()).parse().unwrap();
+            Written { thread: text(record.key()), key: text(header.value), body }
+        };
+        std::iter::repeat_with(next).take(count).collect()
     }
 
     /// Round robin over the partitions, as the bridge does. `stamp` gives a record's timestamp.
@@ -74,6 +122,10 @@ impl KafkaTopic {
     }
 }
 
+fn client(brokers: &str) -> ClientConfig {
+    ClientConfig::new().set("bootstrap.servers", brokers).clone()
+}
+
 impl Bus for KafkaTopic {
     fn publish(&self, records: &[String]) {
         self.publish_stamped(records, |_| None);
@@ -92,23 +144,79 @@ pub struct PubsubTopic {
 
 impl PubsubTopic {
     pub fn create() -> Self {
-        let topic = Self { endpoint: format!("http://{}", address("pubsub")), id: unique("logs") };
-        let url = format!("{}/v1/{}", topic.endpoint, topic.name());
-        HTTP.put(url).json(&json!({})).send().unwrap().error_for_status().unwrap();
+        let topic = Self::missing();
+        topic.make();
         topic
     }
 
-    fn name(&self) -> String {
+    /// It has a name, and does not exist until `make`.
+    pub fn missing() -> Self {
+        Self { endpoint: format!("http://{}", address("pubsub")), id: unique("logs") }
+    }
+
+    pub fn make(&self) {
+        let url = format!("{}/v1/{}", self.endpoint, self.name());
+        HTTP.put(url).json(&json!({})).send().unwrap().error_for_status().unwrap();
+    }
+
+    pub fn name(&self) -> String {
         format!("projects/test/topics/{}", self.id)
+    }
+
+    /// The keys of a table that writes to it.
+    pub fn destination(&self) -> String {
+        format!("type = 'pubsub'\ntopic = '{}'\nendpoint = '{}'\n", self.name(), self.endpoint)
     }
 
     /// Creates it, unless it is there.
     pub fn subscription(&self, reader: &str) -> String {
+        self.subscribe(reader, &json!({"topic": self.name()}))
+    }
+
+    pub fn ordered_subscription(&self) -> String {
+        self.subscribe("ordered", &json!({"topic": self.name(), "enableMessageOrdering": true}))
+    }
+
+    fn subscribe(&self, reader: &str, settings: &Value) -> String {
         let name = format!("projects/test/subscriptions/{}-{reader}", self.id);
         let request = HTTP.put(format!("{}/v1/{name}", self.endpoint));
-        let status = request.json(&json!({"topic": self.name()})).send().unwrap().status();
+        let status = request.json(settings).send().unwrap().status();
         assert!(matches!(status.as_u16(), 200 | 409), "{status}");
         name
+    }
+
+    /// Pulls and acknowledges until it has at least `count` messages.
+    pub fn read(&self, subscription: &str, count: usize) -> Vec<Written> {
+        let call = |method: &str, request: Value| -> Value {
+            let url = format!("{}/v1/{subscription}:{method}", self.endpoint);
+            HTTP.post(url)
+                .json(&request)
+                .send()
+                .unwrap()
+                .error_for_status()
+                .unwrap()
+                .json()
+                .unwrap()
+        };
+        let (mut written, mut seen) = (Vec::new(), Vec::new());
+        wait_until("the messages", || {
+            let reply = call("pull", json!({"returnImmediately": true, "maxMessages": 1_000}));
+            let Some(received) = reply["receivedMessages"].as_array() else { return false };
+            let receipts = Vec::from_iter(received.iter().map(|it| &it["ackId"]));
+            call("acknowledge", json!({"ackIds": receipts}));
+            for message in received.iter().map(|it| &it["message"]) {
+                if seen.contains(&message["messageId"]) {
+                    continue;
+                }
+                seen.push(message["messageId"].clone());
+                let text = |pointer| message.pointer(pointer).unwrap().as_str().unwrap().to_owned();
+                let body = serde_json::from_slice(&BASE64_STANDARD.decode(text("/data")).unwrap());
+                let (thread, key) = (text("/orderingKey"), text("/attributes/key"));
+                written.push(Written { thread, key, body: body.unwrap() });
+            }
+            written.len() >= count
+        });
+        written
     }
 }
 

@@ -1,33 +1,34 @@
 //! Nothing is lost, and nobody is paged in error, when the service or its source goes down.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 use std::time::Duration;
 
 use jiff::SignedDuration;
 
 use crate::bus::{Bus, KafkaTopic, PubsubTopic};
+use crate::kafka::committed;
 use crate::rig::crash::{KILLS, assert_same, kill_repeatedly, webhook_sink};
 use crate::rig::fleet::{self, START, Stall};
 use crate::rig::receiver::Receiver;
 use crate::rig::service::Service;
 use crate::rig::wait_until;
-use crate::services::OwnBroker;
+use crate::services::OwnServer;
 use crate::story::{self, SILENCE_IS_EXPECTED, lateness_for, minutes};
 
 const SEED: u64 = 7;
 
 #[test]
 fn fifty_kills_on_kafka_change_nothing() {
-    check_kills(&KafkaTopic::create(), Duration::from_secs(3));
+    check_kills(&KafkaTopic::create());
 }
 
 #[test]
 fn fifty_kills_on_pubsub_change_nothing() {
-    // A new connection gives no progress, and so no alert, until the ack deadline has passed.
-    check_kills(&PubsubTopic::create(), Duration::from_secs(14));
+    check_kills(&PubsubTopic::create());
 }
 
-fn check_kills(bus: &dyn Bus, patience: Duration) {
+fn check_kills(bus: &dyn Bus) {
     let receivers = [Receiver::start(), Receiver::start()];
     let [calm_tables, crashed_tables] = [("calm", 0), ("crashed", 1)].map(|(reader, index)| {
         format!("{}{SILENCE_IS_EXPECTED}{}", bus.source(reader), webhook_sink(&receivers[index]))
@@ -44,7 +45,7 @@ fn check_kills(bus: &dyn Bus, patience: Duration) {
         crashed.kill();
     }
 
-    let entries = fleet::mixed(SEED, 40);
+    let (entries, patience) = (fleet::mixed(SEED, 40), Duration::from_millis(1_500));
     let part =
         |round: usize| &entries[round * entries.len() / KILLS..(round + 1) * entries.len() / KILLS];
     kill_repeatedly(&mut crashed, &receivers[1], SEED, patience, |service, round| {
@@ -85,7 +86,7 @@ fn invalid_records(service: &Service) -> Vec<String> {
 
 #[test]
 fn a_broker_restart_loses_nothing_and_does_not_look_idle() {
-    let broker = OwnBroker::start();
+    let broker = OwnServer::start("kafka");
     let topic = KafkaTopic::create_at(broker.address());
     let entries = story::scenario("quota-behind-backoff");
     let (before, after) = entries.split_at(entries.len() / 2);
@@ -116,6 +117,43 @@ fn a_broker_restart_loses_nothing_and_does_not_look_idle() {
     assert!(!expected.is_empty());
     wait_until("the same incidents", || story::fired(&service.list("incidents")) == expected);
     assert_eq!(service.metric("entries_total{outcome=\"duplicate\""), 0.0);
+}
+
+#[test]
+fn a_full_disk_stops_acknowledgements_until_there_is_room() {
+    let (topic, receiver) = (KafkaTopic::create(), Receiver::start());
+    let entries = story::scenario("quota-behind-backoff");
+    let (before, after) = entries.split_at(entries.len() / 2);
+    let source = format!("{}properties.auto.commit.interval.ms = 100\n", topic.source("reader"));
+    let tables = format!("{source}{SILENCE_IS_EXPECTED}{}", webhook_sink(&receiver));
+    let mut service = Service::new(&format!("{}{tables}", lateness_for(START - minutes(30))));
+    let acknowledged = || usize::try_from(committed(&topic, &topic.group("reader"))).unwrap();
+    topic.publish(before);
+    service.start();
+    wait_until("the first half", || acknowledged() == before.len());
+
+    let limit_files = |service: &Service, bytes: &str| {
+        let flags = [format!("--pid={}", service.id()), format!("--fsize={bytes}:")];
+        assert!(Command::new("prlimit").args(flags).status().unwrap().success());
+    };
+    limit_files(&service, &service.path("state.db-wal").metadata().unwrap().len().to_string());
+    topic.publish(after);
+    wait_until("several tries", || service.metric("store_failures_total") >= 4.0);
+    assert_eq!((service.get("/readyz").0, service.get("/livez").0), (503, 200));
+    assert!(service.log().contains("state.db cannot be written"));
+    assert_eq!(acknowledged(), before.len());
+
+    limit_files(&service, "unlimited");
+    wait_until("the second half", || acknowledged() == entries.len());
+    wait_until("the service to be ready", || service.get("/readyz").0 == 200);
+    service.kill();
+    service.configure(&format!("{}{tables}", lateness_for(START + minutes(45))));
+    service.start();
+    let expected = story::fired_in_replay(&entries, &[]);
+    wait_until("the same incident", || {
+        story::fired(&Vec::from_iter(receiver.accepted("/alerts").pop())) == expected
+    });
+    assert_eq!(service.metric("entries_total{outcome=\"classified\""), entries.len() as f64);
 }
 
 #[test]
@@ -173,4 +211,38 @@ fn check_outage(bus: &dyn Bus) {
     assert_eq!(service.exit_code(), Some(0));
     assert!(receiver.accepted("/alerts").iter().all(|alert| alert["id"] == stall["id"]));
     assert_eq!(receiver.accepted("/pages"), Vec::<serde_json::Value>::new());
+}
+
+/// With nothing to read, the first commit takes the watermark across the whole outage.
+#[test]
+fn an_outage_that_one_commit_crosses_tells_only_the_streams_of_what_is_over() {
+    let (topic, receiver) = (KafkaTopic::create(), Receiver::start());
+    let slack = format!("[[sink]]\ntype = 'slack'\nurl = '{}'\n", receiver.url("/slack"));
+    let tables = format!(
+        "{}{SILENCE_IS_EXPECTED}{}{slack}",
+        topic.source("reader"),
+        webhook_sink(&receiver)
+    );
+    let start = jiff::Timestamp::from_second((story::now() - minutes(60)).as_second()).unwrap();
+    let over = Stall { start, ..Stall::new("over", "shop") };
+    let open = Stall { start, ends: false, minutes: 8, ..Stall::new("open", "shop") };
+    let entries = [over.entries(), open.entries()].concat();
+    topic.publish(&entries);
+    let mut service = Service::new(&format!("{}{tables}", lateness_for(start - minutes(30))));
+    service.start();
+    wait_until("the entries", || {
+        service.metric("queue_depth{queue=\"reorder_buffer\"") == entries.len() as f64
+    });
+    service.kill();
+
+    service.configure(&tables);
+    service.start();
+    wait_until("a notice", || !receiver.accepted("/slack").is_empty());
+    wait_until("the stall's end", || {
+        receiver.accepted("/alerts").iter().any(|alert| alert["status"] == "resolved")
+    });
+    service.signal("TERM");
+    assert_eq!(service.exit_code(), Some(0));
+    let notices = Vec::from_iter(receiver.accepted("/slack").iter().map(ToString::to_string));
+    assert!(notices.iter().all(|notice| notice.contains("project=open")), "{notices:#?}");
 }

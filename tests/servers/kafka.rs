@@ -37,14 +37,19 @@ pub fn assert_refused(source: &str, words: &[&str]) -> String {
     refuse(&["check", "pipeline.toml", "--connect"]) + &refuse(&["run", "pipeline.toml"])
 }
 
-pub fn secure_source(topic: &KafkaTopic, password: &str) -> String {
+/// The keys for the broker's TLS listener, in any table that names Kafka.
+pub fn sign_in(password: &str) -> String {
+    let (certificate, user) = (address("kafka_certificate"), address("kafka_user"));
     format!(
-        "{}[source.properties]\nsecurity.protocol = 'SASL_SSL'\nssl.ca.location = '{}'\n\
-         sasl.mechanism = 'PLAIN'\nsasl.username = '{}'\nsasl.password = '{password}'\n",
-        topic.plain_source("reader").replace(&topic.brokers, &address("kafka_sasl_ssl")),
-        address("kafka_certificate"),
-        address("kafka_user"),
+        "properties.security.protocol = 'SASL_SSL'\nproperties.ssl.ca.location = '{certificate}'\n\
+         properties.sasl.mechanism = 'PLAIN'\nproperties.sasl.username = '{user}'\n\
+         properties.sasl.password = '{password}'\n"
     )
+}
+
+pub fn secure_source(topic: &KafkaTopic, password: &str) -> String {
+    let source = topic.plain_source("reader").replace(&topic.brokers, &address("kafka_sasl_ssl"));
+    source + &sign_in(password)
 }
 
 fn foreign_entries(count: usize) -> Vec<String> {

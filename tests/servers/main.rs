@@ -11,11 +11,13 @@ mod crash;
 mod history;
 mod kafka;
 mod live;
+mod pipelines;
 mod pubsub;
 mod pubsub_stand_in;
 #[path = "../rig/mod.rs"]
 pub mod rig;
 mod services;
+mod sinks;
 mod story;
 #[path = "../product/support.rs"]
 pub mod support;

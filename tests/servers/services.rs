@@ -56,31 +56,35 @@ pub fn unique(name: &str) -> String {
     format!("{name}-{:08x}", fastrand::u32(..))
 }
 
-/// A broker that one test has to itself, and may kill.
-pub struct OwnBroker(TempDir);
+/// A server that one test has to itself, and may kill.
+pub struct OwnServer {
+    name: &'static str,
+    folder: TempDir,
+}
 
-impl OwnBroker {
-    pub fn start() -> Self {
+impl OwnServer {
+    pub fn start(name: &'static str) -> Self {
         std::fs::create_dir_all(shared_folder()).unwrap();
-        let broker = Self(tempfile::tempdir_in(shared_folder()).unwrap());
-        broker.restart();
-        broker
+        let server = Self { name, folder: tempfile::tempdir_in(shared_folder()).unwrap() };
+        server.restart();
+        server
     }
 
     pub fn address(&self) -> String {
-        address_in(self.0.path(), "kafka")
+        address_in(self.folder.path(), self.name)
     }
 
     pub fn kill(&self) {
-        run_script(self.0.path(), "kill", "kafka");
+        run_script(self.folder.path(), "kill", self.name);
     }
 
+    /// On the same ports, and with the same data.
     pub fn restart(&self) {
-        run_script(self.0.path(), "up", "kafka");
+        run_script(self.folder.path(), "up", self.name);
     }
 }
 
-impl Drop for OwnBroker {
+impl Drop for OwnServer {
     fn drop(&mut self) {
         self.kill();
     }
