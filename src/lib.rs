@@ -9,6 +9,7 @@ mod classify;
 mod cli;
 mod client;
 mod clock;
+mod demo;
 mod engine;
 mod entry;
 mod explain;

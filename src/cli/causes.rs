@@ -7,7 +7,12 @@ use crate::catalog::{Catalog, Overrides, Topic};
 
 const WIDTH: usize = 100;
 
+/// Browse what each cause, messageId and Warden constraint means, and its fix
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  stallwatch causes | grep -i quota
+  stallwatch causes quota_exceeded
+  stallwatch causes no.scale.up.mig.skipped")]
 pub struct Arguments {
     /// A cause, an autoscaler messageId or a Warden constraint. Without it, all are listed
     id: Option<String>,

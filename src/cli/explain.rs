@@ -30,6 +30,10 @@ the autoscaler's answer can change the verdict.";
 
 /// Say why a workload is stalled, from pasted kubectl, Helm or log text
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kubectl describe pod NAME | stallwatch explain
+  helm upgrade shop ./chart 2>&1 | stallwatch explain
+  stallwatch explain events.txt --format json")]
 pub struct Arguments {
     /// The text to read. `-`, or no file, is standard input
     file: Option<PathBuf>,

@@ -3,6 +3,8 @@
 mod causes;
 mod check;
 mod classify;
+mod completions;
+mod demo;
 mod explain;
 mod logging;
 mod parked;
@@ -21,11 +23,22 @@ use crate::model::EntryCounts;
 /// Tells you which GKE workloads are stalled, why, and what to change.
 #[derive(Parser)]
 #[command(name = "stallwatch", version, max_term_width = 100)]
+#[command(after_help = "Examples:
+  stallwatch demo | stallwatch replay -
+  kubectl describe pod NAME | stallwatch explain
+  stallwatch replay logging://example-prod --from 6h
+  stallwatch run pipeline.toml
+
+Environment:
+  STALLWATCH_LOG  Which diagnostics to write, such as `warn`, `debug` or `rdkafka=debug`
+  NO_COLOR        Turns colour off
+  PORT            Makes `run` serve on this port of every interface, unless [web] has `listen`")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
     /// How diagnostics are written to standard error
     #[arg(long, global = true, value_enum, default_value_t = LogFormat::Text, value_name = "FORMAT")]
+    #[arg(display_order = 100)]
     log_format: LogFormat,
 }
 
@@ -33,13 +46,14 @@ struct Arguments {
 enum Command {
     Run(run::Arguments),
     Replay(replay::Arguments),
+    Explain(explain::Arguments),
+    Demo(demo::Arguments),
     Classify(classify::Arguments),
     Check(check::Arguments),
     Parked(parked::Arguments),
     SinkFilter(sink_filter::Arguments),
-    Explain(explain::Arguments),
-    /// Browse what each cause, messageId and Warden constraint means, and its fix
     Causes(causes::Arguments),
+    Completions(completions::Arguments),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -81,6 +95,8 @@ pub fn main() -> ExitCode {
         Command::SinkFilter(arguments) => sink_filter::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Causes(arguments) => causes::run(&arguments),
+        Command::Demo(arguments) => demo::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -118,4 +134,30 @@ fn entries_line(counts: EntryCounts) -> String {
         "{entries} {noun}: {classified} classified, {ignored} ignored, {}, {invalid} invalid",
         counted(duplicates, "duplicate")
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_it_accepts() {
+        let root = Arguments::command();
+        for command in root.get_subcommands().chain([&root]) {
+            let name = command.get_name();
+            assert!(command.get_about().is_some(), "{name} has no summary");
+            for argument in command.get_arguments() {
+                assert!(argument.get_help().is_some(), "{name} {} has no help", argument.get_id());
+            }
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(help.starts_with("Example") && help.contains(name), "{name} has no example");
+            let steps = help.split(['\n', '|', '>', '(', ')']).map(str::trim);
+            for step in steps.filter(|step| step.starts_with("stallwatch ")) {
+                let parsed = Arguments::try_parse_from(shlex::split(step).unwrap());
+                assert_eq!(parsed.err().map(|error| error.to_string()), None, "{step}");
+            }
+        }
+    }
 }

@@ -6,6 +6,7 @@ pub mod dead_letter;
 mod file;
 mod http;
 mod kafka;
+mod line_topic;
 mod pagerduty;
 mod plan;
 mod pubsub;
@@ -24,6 +25,7 @@ use std::time::Duration;
 use crate::wire::Message;
 
 pub use check::{probe, send_test, validate, warnings};
+pub use line_topic::LineTopic;
 pub use plan::{Hindsight, Planner, Progress};
 pub use route::Route;
 use settings::Destination;

@@ -8,7 +8,9 @@
 
 mod alerts;
 mod causes;
+mod command_line;
 mod crashes;
+mod demo;
 mod explain;
 mod formats;
 #[path = "../rig/mod.rs"]

@@ -32,6 +32,7 @@ pub struct Arguments {
     /// kafka://HOST:PORT/TOPIC
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<String>,
+    /// How to print the incidents
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     #[command(flatten)]
