@@ -32,7 +32,7 @@ fn bash_completes_commands_and_flags() {
     let script = stallwatch(&["completions", "bash"], "").stdout;
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("script"), script).unwrap();
-    let complete = r#"source script; COMP_WORDS=(stallwatch "$@"); COMP_CWORD=$#
+    let complete = r#"source ./script; COMP_WORDS=(stallwatch "$@"); COMP_CWORD=$#
         _stallwatch stallwatch "${COMP_WORDS[$#]}" "${COMP_WORDS[$#-1]}"; echo "${COMPREPLY[@]}""#;
     for (typed, expected) in [
         (&["rep"][..], "replay\n"),
