@@ -48,17 +48,17 @@ impl Endpoint {
     }
 
     /// Plain HTTP is for emulators: a token is never sent over it.
-    fn is_anonymous(&self) -> bool {
+    pub fn is_emulator(&self) -> bool {
         self.0.starts_with("http://")
     }
 
     pub fn account(&self) -> Result<Option<Account>, ClientError> {
-        (!self.is_anonymous()).then(Account::find).transpose()
+        (!self.is_emulator()).then(Account::find).transpose()
     }
 
     /// For the `with_credentials` of Google's clients. Must be called within the tokio runtime.
     pub fn credentials(&self) -> Result<Credentials, ClientError> {
-        if self.is_anonymous() {
+        if self.is_emulator() {
             return Ok(anonymous::Builder::new().build());
         }
         credentials::Builder::default().build().map_err(|error| no_credentials(&error))
@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_setting_beats_the_emulator_and_only_plain_http_is_anonymous() {
+    fn the_setting_beats_the_emulator_and_only_plain_http_is_emulator() {
         for (setting, emulator, url, anonymous) in [
             (None, None, "https://google.test", false),
             (Some(""), None, "https://google.test", false),
@@ -143,7 +143,7 @@ mod tests {
         ] {
             let endpoint =
                 Endpoint::choose(setting, emulator.map(String::from), "https://google.test");
-            assert_eq!((endpoint.url(), endpoint.is_anonymous()), (url, anonymous));
+            assert_eq!((endpoint.url(), endpoint.is_emulator()), (url, anonymous));
         }
     }
 }

@@ -26,17 +26,13 @@ pub struct PubsubSettings {
     max_outstanding_bytes: Option<NonZeroU32>,
     #[serde(default = "default_ack_deadline", deserialize_with = "ack_deadline")]
     ack_deadline: Duration,
-    #[serde(default = "default_stall_timeout", deserialize_with = "stall_timeout")]
-    stall_timeout: Duration,
+    #[serde(default, deserialize_with = "stall_timeout")]
+    stall_timeout: Option<Duration>,
 }
 
 /// Short enough that what a crashed process held comes back within the default `lateness`.
 fn default_ack_deadline() -> Duration {
     Duration::from_secs(20)
-}
-
-fn default_stall_timeout() -> Duration {
-    Duration::from_secs(30)
 }
 
 fn subscription_name<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
@@ -57,10 +53,12 @@ fn ack_deadline<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, 
     is_allowed.then_some(deadline).ok_or_else(|| de::Error::custom("`ack_deadline` is 10s to 10m"))
 }
 
-fn stall_timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+fn stall_timeout<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     let Span(timeout) = Span::deserialize(deserializer)?;
     let is_allowed = timeout.as_secs() >= 1;
-    is_allowed.then_some(timeout).ok_or_else(|| de::Error::custom("`stall_timeout` is 1s or more"))
+    is_allowed
+        .then_some(Some(timeout))
+        .ok_or_else(|| de::Error::custom("`stall_timeout` is 1s or more"))
 }
 
 pub async fn run(settings: PubsubSettings, outlet: Outlet) -> Result<Ending, SourceError> {

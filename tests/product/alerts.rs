@@ -247,7 +247,7 @@ fn a_changed_route_applies_without_a_restart_and_a_new_sink_does_not() {
     service.configure(&format!("{}[[sink]]\ntype = 'stdout'", pipeline("")));
     wait_until("the refusal", || service.log().contains("`stdout`: it is new"));
     service.configure(&pipeline("project = 'p'"));
-    wait_until("the reload", || service.log().contains("reloaded"));
+    wait_until("the reload", || service.log().contains("reloaded the policy"));
 
     service.write_input(&log_of(&[Stall::new("p", "main"), Stall::new("other", "main")]));
     service.finish();

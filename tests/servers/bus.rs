@@ -12,6 +12,7 @@ use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use serde_json::{Value, json};
 
+use crate::rig::receiver::Receiver;
 use crate::rig::wait_until;
 use crate::services::{HTTP, address, unique};
 
@@ -24,6 +25,9 @@ pub trait Bus {
 
     /// Each reader gets every record. On Pub/Sub, that is from the first call on.
     fn source(&self, reader: &str) -> String;
+
+    /// Call between a reader's end and its next start.
+    fn forget(&self, _reader: &str) {}
 }
 
 /// What a sink wrote to a topic.
@@ -237,5 +241,20 @@ impl Bus for PubsubTopic {
             self.subscription(reader),
             self.endpoint
         )
+    }
+
+    /// The emulator (0.8.20) never notices that a stream's client has gone, and goes on leasing
+    /// messages to it. Its streams do end when they find the subscription to be a push one, which
+    /// they check many times a second. Nothing tells when they have.
+    fn forget(&self, reader: &str) {
+        let url = format!("{}/v1/{}:modifyPushConfig", self.endpoint, self.subscription(reader));
+        let nobody = Receiver::down();
+        let set = |settings: Value| {
+            let request = HTTP.post(&url).json(&json!({"pushConfig": settings}));
+            request.send().unwrap().error_for_status().unwrap();
+        };
+        set(json!({"pushEndpoint": nobody.url("/")}));
+        std::thread::sleep(Duration::from_millis(400));
+        set(json!({}));
     }
 }

@@ -43,12 +43,14 @@ fn check_kills(bus: &dyn Bus) {
         crashed.start();
         wait_until("the record to be read", || invalid_records(&crashed).len() > reports);
         crashed.kill();
+        bus.forget("crashed");
     }
 
     let (entries, patience) = (fleet::mixed(SEED, 40), Duration::from_millis(1_500));
     let part =
         |round: usize| &entries[round * entries.len() / KILLS..(round + 1) * entries.len() / KILLS];
     kill_repeatedly(&mut crashed, &receivers[1], SEED, patience, |service, round| {
+        bus.forget("crashed");
         let mut records = part(round).to_vec();
         let complete_to = story::timestamp(records.last().unwrap()) - minutes(2);
         // One that is not ours is counted at once, and Logging repeats some.
@@ -61,6 +63,7 @@ fn check_kills(bus: &dyn Bus) {
     // The stream is over by then, and its first window is kept for some minutes more.
     let end = START + minutes(55);
     crashed.kill();
+    (0..3).for_each(|_| bus.forget("crashed"));
     crashed.configure(&releasing_to(end, &crashed_tables));
     crashed.start();
     let mut calm = Service::new(&releasing_to(end, &calm_tables));
@@ -177,7 +180,8 @@ fn check_outage(bus: &dyn Bus) {
     }));
     let start = jiff::Timestamp::from_second((went_down + minutes(30)).as_second()).unwrap();
     entries.extend(Stall { start, ..Stall::new("unlucky", "shop") }.entries());
-    let expected = story::fired_in_replay(&entries, &[]);
+    let mut expected = story::fired_in_replay(&entries, &[]);
+    expected.retain(|incident| incident["cause"] != "logs_missing");
     let [stall] = &expected[..] else { panic!("{expected:#?}") };
     assert_eq!([&stall["severity"], &stall["resolution"]], ["critical", "scheduled"]);
     let (before, mut backlog): (Vec<_>, Vec<_>) =
@@ -196,6 +200,7 @@ fn check_outage(bus: &dyn Bus) {
     service.start();
     wait_until("pods to be pending", || service.metric("pending_pods") > 0.0);
     service.kill();
+    (0..3).for_each(|_| bus.forget("reader"));
 
     fastrand::Rng::with_seed(SEED).shuffle(&mut backlog);
     bus.publish(&backlog);

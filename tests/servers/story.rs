@@ -1,5 +1,7 @@
 //! Scenarios, moved in time, and what `replay` makes of them.
 
+use std::sync::LazyLock;
+
 use jiff::{SignedDuration, Timestamp};
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -23,7 +25,8 @@ pub fn timestamp(entry: &str) -> Timestamp {
 
 /// The same story in another project, beginning at `start` and going `speed` times as fast.
 pub fn retold(entries: &[String], project: &str, start: Timestamp, speed: i32) -> Vec<String> {
-    let times = Regex::new(r#""(\d{4}-\d\d-\d\dT[\d:.]+Z)"|(Time":"?)(\d{10})"#).unwrap();
+    static TIMES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(\d{4}-\d\d-\d\dT[\d:.]+Z)"|(Time":"?)(\d{10})"#).unwrap());
     let start = Timestamp::from_second(start.as_second()).unwrap();
     let moved = |time: Timestamp| start + time.duration_since(START) / speed;
     let replace = |found: &Captures<'_>| match found.get(1).map(|text| text.as_str()) {
@@ -36,7 +39,7 @@ pub fn retold(entries: &[String], project: &str, start: Timestamp, speed: i32) -
         }
     };
     let retell =
-        |entry: &String| times.replace_all(entry, replace).replace("example-prod", project);
+        |entry: &String| TIMES.replace_all(entry, replace).replace("example-prod", project);
     entries.iter().map(retell).collect()
 }
 

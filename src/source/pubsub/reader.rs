@@ -30,7 +30,7 @@ pub async fn run(subscription: Subscription, outlet: Outlet) -> Result<(), Sourc
     let settings = &subscription.settings;
     tracing::info!("reading Pub/Sub subscription {}", settings.subscription);
     let mut reader = Reader {
-        tracker: Tracker::new(settings.ack_deadline, settings.stall_timeout, clock::now()),
+        tracker: Tracker::new(settings.ack_deadline, subscription.stall_timeout(), clock::now()),
         subscription,
         outlet,
         pull,

@@ -28,6 +28,7 @@ const MAX_OUTSTANDING_BYTES: u32 = 128 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 const PROBE_PAUSE: Duration = Duration::from_secs(3);
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONSUME: &str = "pubsub.subscriptions.consume";
 
 /// The messages of all the streams. A stream that ends gives `None`, where it would go unnoticed.
@@ -67,6 +68,13 @@ impl Subscription {
                 Err(_) => sleep(Duration::from_millis(500)).await,
             }
         }
+    }
+
+    /// Google's emulator goes on leasing messages to a stream that was closed, so each replacement
+    /// would leave the next stream a smaller share.
+    pub fn stall_timeout(&self) -> Duration {
+        let default = if self.endpoint.is_emulator() { Duration::MAX } else { STALL_TIMEOUT };
+        self.settings.stall_timeout.unwrap_or(default)
     }
 
     /// The outer error may pass; the inner one will not.
