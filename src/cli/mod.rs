@@ -117,7 +117,8 @@ fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.map_err(|error| Failure::Job(format!("cannot start: {error}")))?;
     let outcome = runtime.block_on(work);
-    runtime.shutdown_background();
+    // Dropping the tasks closes the store, which folds its log into the state file.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(400));
     Ok(outcome)
 }
 

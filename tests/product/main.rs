@@ -9,6 +9,7 @@
 mod alerts;
 mod causes;
 mod command_line;
+mod contracts;
 mod crashes;
 mod demo;
 mod explain;
