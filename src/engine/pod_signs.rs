@@ -18,8 +18,6 @@ use crate::model::{
 const NAME_LINGERS_FOR: Duration = Duration::from_secs(60);
 /// Kubernetes cuts an owner's name to this length to make room for a pod's suffix.
 const LONGEST_NAME_PREFIX: usize = 58;
-/// For each cluster, and above the 200,000 pods that GKE allows in one. Tests need fewer to get there.
-pub(super) const MOST_PENDING_PODS: usize = if cfg!(test) { 1_000 } else { 250_000 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Deletion {
@@ -135,7 +133,7 @@ impl Cluster {
             self.learn_owner(id, named, workload, context);
             return true;
         }
-        if self.pods.len() >= MOST_PENDING_PODS {
+        if self.pods.len() >= context.policy.max_pending_pods {
             context.output.untracked_signals += 1;
             return false;
         }

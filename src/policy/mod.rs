@@ -21,6 +21,8 @@ pub struct PolicyError(String);
 /// The default policy with the user's laid over it, checked.
 #[derive(Debug)]
 pub struct Policy {
+    /// For each cluster.
+    pub max_pending_pods: usize,
     pub timing: Timing,
     pub thresholds: Vec<Threshold>,
     pub patterns: Vec<Pattern>,
@@ -46,7 +48,9 @@ impl Policy {
             .map_err(|error| PolicyError(format!("the default policy: {error}")))?;
         let timing = settings.timing.over(&defaults.timing);
         let expected = settings.expect.iter().cloned();
+        let max_pending_pods = settings.max_pending_pods.or(defaults.max_pending_pods);
         let policy = Self {
+            max_pending_pods: max_pending_pods.map_or(usize::MAX, usize::from),
             timing: timing
                 .ok_or_else(|| PolicyError("the default policy lacks a timing".into()))?,
             thresholds: settings.threshold.clone(),

@@ -1,7 +1,7 @@
 //! The `[policy]` table as it is written.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
 use regex::Regex;
@@ -13,6 +13,7 @@ use crate::model::{Cause, Name, Severity, Span, Time};
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PolicySettings {
+    pub max_pending_pods: Option<NonZeroUsize>,
     pub timing: TimingSettings,
     pub rule: Vec<Rule>,
     pub threshold: Vec<Threshold>,

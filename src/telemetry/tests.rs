@@ -103,6 +103,7 @@ fn measurements_reach_the_scrape() {
         unknown_wordings_total{kind="constraint"} 1
         late_signals_total 2
         evicted_keys_total 0
+        untracked_signals_total 0
         store_failures_total 1
         deliveries_total{outcome="retried",sink="pager"} 1
         deliveries_total{outcome="parked",sink="pager"} 0

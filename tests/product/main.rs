@@ -9,12 +9,15 @@
 mod alerts;
 mod causes;
 mod command_line;
+mod commands;
 mod contracts;
 mod crashes;
 mod demo;
 mod explain;
 mod formats;
+mod manual;
 #[path = "../rig/mod.rs"]
 pub mod rig;
+mod scenarios;
 mod support;
 mod upgrade;

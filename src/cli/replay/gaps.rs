@@ -27,6 +27,14 @@ pub fn missing_streams(history: &History) -> impl Iterator<Item = &'static str> 
 }
 
 pub fn report(history: &History, policy: &Policy) {
+    if history.untracked_signals > 0 {
+        tracing::warn!(
+            "a cluster had over {} pods pending, so {} signs of further pods opened no incident: \
+             raise `max_pending_pods` under [policy]",
+            policy.max_pending_pods,
+            history.untracked_signals
+        );
+    }
     if history.span.is_some() {
         for consequence in missing_streams(history) {
             tracing::warn!("the input has no {consequence}");

@@ -275,7 +275,7 @@ fn the_id_is_a_fixed_hash_of_place_cause_workload_and_time() {
             .clone()
     };
     let base = id("p", "shop", &web(1), 0, SELECTOR);
-    assert_eq!(base, "IDHERE");
+    assert_eq!(base, "07bf09664401f9cf");
     assert_eq!(base, id("p", "shop", &web(2), 0, SELECTOR));
     assert_eq!(id("p", "shop", &web(1), 0, FULL), id("p", "shop", &job(1), 0, FULL));
     for other in [

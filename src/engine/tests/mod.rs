@@ -72,6 +72,7 @@ impl Service {
     fn commit(&mut self, watermark: Time) -> &mut Self {
         self.clocks.watermark = watermark;
         self.engine.advance(self.clocks);
+        self.engine.observe_open_waits();
         for Record { key, value } in self.engine.save().unwrap() {
             match value {
                 Some(value) => self.stored.insert(key, value),
@@ -101,6 +102,8 @@ impl Service {
             (transition.time, Arc::clone(&transition.incident.finding.cluster))
         });
         let mut observations = self.output.observations.clone();
+        // Each commit reports a slice of every wait, so only their sums can be compared.
+        observations.retain(|observation| !matches!(observation, Observation::Waited { .. }));
         observations.sort_by_cached_key(|observation| format!("{observation:?}"));
         let (open, windows) = (self.engine.open_incidents(), self.engine.window_buckets());
         Outcome {
@@ -190,6 +193,8 @@ fn run_disturbed(story: &Story, seed: u64) -> Outcome {
 fn check(story: &Story, expected: &[&str]) -> Outcome {
     let outcome = run_in_order(story);
     assert_eq!(outcome.lines(), expected);
-    assert_eq!(run_disturbed(story, 1), outcome);
+    let disturbed = run_disturbed(story, 1);
+    assert_eq!(disturbed.lines(), expected, "when disturbed");
+    assert_eq!(disturbed, outcome);
     outcome
 }

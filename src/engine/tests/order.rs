@@ -7,7 +7,7 @@ use serde_json::json;
 use super::story::*;
 use super::{OPTIONS, Service, policy_of, run_disturbed, run_in_order, signals_of};
 use crate::engine::{Clocks, Engine, Options};
-use crate::model::Cause;
+use crate::model::{Cause, Observation};
 
 fn story() -> Story {
     Story::lasting(0)
@@ -17,7 +17,9 @@ fn story() -> Story {
 fn a_late_signal_applies_at_once_and_changes_no_past_transition() {
     let mut service = Service::new("");
     service.feed(story().refused(0, &web(1), SELECTOR)).commit(time(300));
-    service.feed(story().scheduled(60, &web(1))).commit(time(301));
+    let mut late = story();
+    late.scheduled(60, &web(1)).with("/jsonPayload/metadata/uid", json!("another"));
+    service.feed(&late).commit(time(301));
     let lines = service.outcome().lines();
     assert_eq!(
         lines,
@@ -81,21 +83,6 @@ fn keys_over_the_cap_are_evicted_and_counted() {
 }
 
 #[test]
-fn pods_over_the_cap_are_counted_and_wait_for_room() {
-    let (most, mut story) = (crate::engine::pod_signs::MOST_PENDING_PODS as u32, story());
-    for number in 0..most {
-        story.unschedulable(0, &web(number), CPU);
-    }
-    let extra = Pod::of_deployment("extra", 0);
-    story.unschedulable(1, &extra, CPU).scheduled(2, &web(0)).unschedulable(3, &extra, CPU);
-    let mut service = Service::new("");
-    let engine = &mut service.feed(&story).engine;
-    engine.advance(Clocks { watermark: time(4), ..Clocks::default() });
-    assert_eq!(engine.take_output().untracked_signals, 1);
-    assert_eq!(engine.open_incidents().len(), 2);
-}
-
-#[test]
 fn windows_count_signals_by_minute_workload_and_cause() {
     let mut service = Service::new("");
     let both = format!("{CPU}, 1 Insufficient memory");
@@ -128,6 +115,30 @@ fn windows_count_signals_by_minute_workload_and_cause() {
         [(Cause::InsufficientCpu, 3), (Cause::InsufficientMemory, 1)]
     );
     assert_eq!(recent(5 * MINUTE), [(Cause::InsufficientCpu, 1)]);
+}
+
+#[test]
+fn the_slices_of_a_wait_add_up_across_commits_and_restarts() {
+    let mut service = Service::new("");
+    service.feed(
+        story()
+            .unschedulable(0, &web(1), CPU)
+            .refused(50, &web(1), SELECTOR)
+            .scheduled(400, &web(1)),
+    );
+    for at in [20, 70, 71, 390, 500] {
+        service.commit(time(at)).restart();
+    }
+    let waited = |wanted: Cause| -> Duration {
+        let slice = |observation: &Observation| match observation {
+            Observation::Waited { cause, from, to, .. } if *cause == wanted => to.since(*from),
+            _ => Duration::ZERO,
+        };
+        service.output.observations.iter().map(slice).sum()
+    };
+    let sums =
+        [Cause::InsufficientCpu, Cause::NodeSelectorMismatch].map(|cause| waited(cause).as_secs());
+    assert_eq!(sums, [50, 350]);
 }
 
 /// Anything can happen, to a few pods in a few clusters.

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::story::*;
 use super::{Service, check, policy_of};
+use crate::engine::Clocks;
 use crate::model::Fact;
 use crate::policy::Policy;
 
@@ -148,6 +149,20 @@ fn a_grouping_overrides_the_name_stem() {
         SELECTOR,
     );
     check(&story, &["2m fired warning node_selector_mismatch ci-runner"]);
+}
+
+#[test]
+fn pods_over_the_cap_are_counted_and_tracked_once_there_is_room() {
+    let mut story = Story::lasting(10 * MINUTE);
+    let api = Pod::of_deployment("api", 1);
+    story.policy("max_pending_pods = 1").refused(0, &web(1), SELECTOR).refused(1, &api, SELECTOR);
+    let mut service = Service::new(&story.policy);
+    service.feed(&story).engine.advance(Clocks { watermark: time(2), ..Clocks::default() });
+    assert_eq!(service.engine.take_output().untracked_signals, 1);
+    check(
+        story.scheduled(60, &web(1)).refused(300, &api, SELECTOR),
+        &["7m fired warning node_selector_mismatch api"],
+    );
 }
 
 #[test]

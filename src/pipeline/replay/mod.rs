@@ -68,11 +68,14 @@ pub struct History {
     pub logs: LogTally,
     /// Entries of ours that the selection left out.
     pub unselected: u64,
+    /// Signs of pods beyond `max_pending_pods`.
+    pub untracked_signals: u64,
 }
 
 impl History {
     fn merge(&mut self, other: Self) {
         self.counts += other.counts;
+        self.untracked_signals += other.untracked_signals;
         self.unselected += other.unselected;
         self.incidents.extend(other.incidents);
         self.timeline.extend(other.timeline);
@@ -207,6 +210,7 @@ impl Replay<'_> {
     fn collect(&self, engine: &mut Engine, part: &mut History) {
         let output = engine.take_output();
         part.counts += output.counts;
+        part.untracked_signals += output.untracked_signals;
         self.observer.iter().for_each(|observe| observe(&output.observations));
         for transition in &output.transitions {
             let (time, sequence, change, incident) =
