@@ -73,6 +73,7 @@ impl Cluster {
             let (cluster, dry_run) = (&self.meta.name, denial.dry_run);
             context.observe(|| Observation::Denied {
                 cluster: Arc::clone(cluster),
+                time: signal.time,
                 constraint: constraint.clone(),
                 dry_run,
             });

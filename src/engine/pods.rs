@@ -247,6 +247,7 @@ pub fn observe_wait(
             cluster: Arc::clone(cluster),
             workload: Arc::clone(&pod.workload),
             cause: pod.verdict,
+            began: pod.began,
             from,
             to,
         });

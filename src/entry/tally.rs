@@ -60,7 +60,7 @@ impl fmt::Display for LogTally {
             parts.push(format!("{} of other logs", unshown + self.others));
         }
         if self.nameless > 0 {
-            parts.push(format!("{} with no logName", self.nameless));
+            parts.push(format!("records with no logName ({})", self.nameless));
         }
         match parts.split_last() {
             None => formatter.write_str("no entries"),

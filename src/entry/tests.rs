@@ -287,6 +287,9 @@ fn the_tally_names_the_commonest_logs() {
         decoder.decode(b"{}").unwrap();
         tally.merge(decoder.tally());
     }
-    assert_eq!(tally.to_string(), "stdout (3), a/b (2), events (1) and 2 with no logName");
+    assert_eq!(
+        tally.to_string(),
+        "stdout (3), a/b (2), events (1) and records with no logName (2)"
+    );
     assert!(tally.has(Stream::Events) && !tally.has(Stream::Activity));
 }

@@ -12,8 +12,15 @@ use super::{Cause, ClusterRef, Group, Name, Severity, Time, Workload};
 pub enum Observation {
     /// A signal that is no duplicate gave this cause. It counts once, however many of its reasons do.
     Counted { cluster: Arc<ClusterRef>, time: Time, workload: Option<Arc<Workload>>, cause: Cause },
-    /// A pending pod had this verdict from `from` until `to`.
-    Waited { cluster: Arc<ClusterRef>, workload: Arc<Workload>, cause: Cause, from: Time, to: Time },
+    /// A pending pod had this verdict from `from` until `to`. It has been pending since `began`.
+    Waited {
+        cluster: Arc<ClusterRef>,
+        workload: Arc<Workload>,
+        cause: Cause,
+        began: Time,
+        from: Time,
+        to: Time,
+    },
     /// A pod that had been seen pending got a node.
     Scheduled { cluster: Arc<ClusterRef>, workload: Arc<Workload>, time: Time, waited: Duration },
     /// A scale-up's first result. `failure` is `None` for a success.
@@ -25,7 +32,7 @@ pub enum Observation {
         failure: Option<Cause>,
     },
     /// Warden denied a request for this constraint. An audit entry and its event count as one.
-    Denied { cluster: Arc<ClusterRef>, constraint: Name, dry_run: bool },
+    Denied { cluster: Arc<ClusterRef>, time: Time, constraint: Name, dry_run: bool },
     /// Someone changed the cluster or one of its pools.
     Changed { cluster: Arc<ClusterRef>, time: Time, text: Name },
 }

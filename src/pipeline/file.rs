@@ -36,9 +36,11 @@ impl fmt::Display for Problem {
     }
 }
 
+/// `edit` sees the file before its strings are expanded, so what it removes needs no variable.
 pub fn parse<T: DeserializeOwned>(
     text: &str,
     environment: &dyn Fn(&str) -> Option<String>,
+    edit: fn(&mut DeTable<'_>),
 ) -> Result<T, Problem> {
     let compile =
         |pattern| Regex::new(pattern).map_err(|error| Problem::at(text, None, error.to_string()));
@@ -56,6 +58,7 @@ pub fn parse<T: DeserializeOwned>(
     let locate = |error: &toml::de::Error| error.span().map(|span| span.start);
     let mut table = DeTable::parse(&text)
         .map_err(|error| Problem::at(&text, locate(&error), error.message()))?;
+    edit(table.get_mut());
     table.get_mut().iter_mut().for_each(|(_, value)| expander.expand_strings(value));
     expander.check(&text)?;
 
@@ -191,7 +194,7 @@ mod tests {
             "SECRET" => Some("hunter2-secret".to_owned()),
             _ => None,
         };
-        parse(text, &environment).map_err(|problem| problem.to_string())
+        parse(text, &environment, |_| {}).map_err(|problem| problem.to_string())
     }
 
     #[test]

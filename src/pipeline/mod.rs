@@ -4,6 +4,7 @@ mod delivery;
 mod file;
 pub mod replay;
 pub mod service;
+mod trial;
 mod worker;
 
 use std::num::NonZeroUsize;
@@ -12,7 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
+use toml::de::DeTable;
 
+pub use trial::Trial;
 pub use worker::{Classified, InvalidReporter, Worker};
 
 use crate::catalog::{self, Catalog};
@@ -86,10 +89,7 @@ impl Rules {
 
     /// Those of a pipeline file, else the built-in ones.
     pub fn load(path: Option<&Path>) -> Result<Self, PipelineError> {
-        match path {
-            Some(path) => Ok(Pipeline::load(path)?.rules),
-            None => Self::new(&PolicySettings::default(), &catalog::Overrides::default()),
-        }
+        Ok(Trial::load(path)?.rules)
     }
 }
 
@@ -101,11 +101,15 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn load(path: &Path) -> Result<Self, PipelineError> {
+        Self::load_edited(path, |_| {})
+    }
+
+    fn load_edited(path: &Path, edit: fn(&mut DeTable<'_>)) -> Result<Self, PipelineError> {
         let name = path.display();
         let text = std::fs::read_to_string(path).map_err(|error| {
             PipelineError(format!("cannot read the pipeline file {name}: {error}"))
         })?;
-        let settings: Settings = file::parse(&text, &|variable| std::env::var(variable).ok())
+        let settings: Settings = file::parse(&text, &|variable| std::env::var(variable).ok(), edit)
             .map_err(|problem| PipelineError(format!("{name}{problem}")))?;
         let in_file = |error: &dyn std::fmt::Display| PipelineError(format!("{name}: {error}"));
         sink::names(&settings.sinks).map_err(|error| in_file(&error))?;

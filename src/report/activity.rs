@@ -9,6 +9,9 @@ use crate::model::{Cause, ClusterRef, Group, Name, Observation, Time};
 
 /// How many scale-ups, and how many changes, are kept one by one.
 const MAX_LISTED: usize = 1_000;
+/// The start of every wait counts as normal. Each healthy scale-up begins with some seconds of
+/// `insufficient_cpu`, which over a fleet would outweigh the real stalls.
+const GRACE: Duration = Duration::from_secs(30);
 
 type Cluster = Arc<ClusterRef>;
 
@@ -56,9 +59,10 @@ impl Activity {
 
     fn observe_one(&mut self, observation: &Observation) {
         match observation {
-            Observation::Waited { cluster, cause, from, to, .. } if from < to => {
-                self.pending.add(from.seconds(), (Arc::clone(cluster), *cause), 1);
-                self.pending.add(to.seconds(), (Arc::clone(cluster), *cause), -1);
+            &Observation::Waited { ref cluster, cause, began, from, to, .. } => {
+                let grace_ends = (began + GRACE).max(from).min(to);
+                self.add_wait(cluster, Cause::ScaleUpInProgress, from, grace_ends);
+                self.add_wait(cluster, cause, grace_ends, to);
             }
             Observation::Scheduled { cluster, time, waited, .. } => {
                 let key = (Arc::clone(cluster), coarse(waited.as_secs()));
@@ -81,9 +85,14 @@ impl Activity {
                 let (cluster, text) = (Arc::clone(cluster), text.clone());
                 self.changes.insert(Change { time: *time, cluster, text });
             }
-            Observation::Waited { .. }
-            | Observation::Counted { .. }
-            | Observation::Denied { .. } => {}
+            Observation::Counted { .. } | Observation::Denied { .. } => {}
+        }
+    }
+
+    fn add_wait(&mut self, cluster: &Cluster, cause: Cause, from: Time, to: Time) {
+        if from < to {
+            self.pending.add(from.seconds(), (Arc::clone(cluster), cause), 1);
+            self.pending.add(to.seconds(), (Arc::clone(cluster), cause), -1);
         }
     }
 
@@ -122,8 +131,8 @@ impl Activity {
     }
 }
 
-/// Exact below 100, and above it rounded to two significant digits.
+/// Exact below 1,000, and above it rounded to three significant digits.
 fn coarse(seconds: u64) -> u64 {
-    let step = 10_u64.pow(seconds.checked_ilog10().unwrap_or(0).saturating_sub(1));
+    let step = 10_u64.pow(seconds.checked_ilog10().unwrap_or(0).saturating_sub(2));
     seconds.saturating_add(step / 2) / step * step
 }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::axis::{date_and_time, utc};
 use super::incident::IncidentView;
-use super::overview::Overview;
+use super::overview::{Overview, thousands};
 use crate::model::Time;
 use crate::wire::{Alert, printable};
 
@@ -90,6 +90,7 @@ fn render(template: &str, context: Value) -> Result<String, RenderError> {
     environment.add_filter("utc", |text: &str, format: &str| {
         text.parse().map_or_else(|_| text.to_owned(), |time| utc(time, format))
     });
+    environment.add_filter("thousands", |count: usize| thousands(count).to_string());
     let page = environment.get_template(template)?.render(context)?;
     Ok(printable(&page).into_owned())
 }

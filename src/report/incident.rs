@@ -35,6 +35,8 @@ pub struct IncidentView<'a> {
     pub ended: Option<String>,
     pub acts: &'static str,
     pub steps: Vec<Block>,
+    /// In a replay with a pipeline file, the sinks that would have been told.
+    pub reaches: Vec<String>,
 }
 
 /// A paragraph of a fix, or the commands or manifest lines that follow it.
@@ -60,6 +62,7 @@ impl<'a> IncidentView<'a> {
             ended: incident.resolved_at.map(date_and_time),
             acts: incident.actor.in_words(),
             steps: blocks(&incident.fix),
+            reaches: Vec::new(),
         }
     }
 }

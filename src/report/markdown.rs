@@ -2,12 +2,11 @@
 
 use std::io::{self, Write};
 
+use super::axis::date_and_time;
 use super::incident::IncidentView;
 use super::overview::{Overview, many};
+use super::timeline::Line;
 use crate::wire::printable;
-
-/// Rows of the tables that only give background.
-const MOST_ROWS: usize = 50;
 
 pub fn write_markdown(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "## {}", overview.headline())?;
@@ -27,44 +26,40 @@ pub fn write_markdown(overview: &Overview, out: &mut dyn Write) -> io::Result<()
         format!("{number}|{started}|{lasted}|{cluster}|{title}|`{cause}`|{severity}|{outcome}")
     });
     let header = "#|Started|Lasted|Cluster|Held up|Cause|Severity|Outcome";
-    write_table(out, "Timeline", header, rows.collect())?;
-    write_background(overview, out)?;
+    write_table(out, "Incidents", header, rows.collect())?;
+    let timeline = overview.timeline.iter().map(timeline_row);
+    write_table(out, "Timeline", "Time|Cluster|Event|What", timeline.collect())?;
+    let sinks = overview.sinks.iter().map(|(sink, count)| format!("{}|{count}", text(sink)));
+    write_table(out, "Who would have been told", "Sink|Incidents", sinks.collect())?;
+    write_figures(overview, out)?;
     for (view, number) in incidents.iter().zip(1..) {
         write_incident(view, number, out)?;
     }
     Ok(())
 }
 
-fn write_background(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
-    let changes = overview
-        .changes
-        .iter()
-        .map(|change| format!("{}|{}|{}", change.time, text(&change.cluster), text(&change.text)));
-    write_table(out, "Changes", "Time|Cluster|Change", latest(changes.collect()))?;
-
-    let failures = overview.scale_ups.iter().filter_map(|scale_up| {
-        let (cluster, groups) = (text(&scale_up.cluster), text(&scale_up.groups));
-        Some(format!("{}|{cluster}|{groups}|`{}`", scale_up.ended, scale_up.failure?))
-    });
-    write_table(out, "Failed scale-ups", "Time|Cluster|Pool|Cause", latest(failures.collect()))?;
-
-    let waiting = overview.fleet.pending.iter().map(|pending| {
-        let remark = if pending.is_benign { " (normal)" } else { "" };
-        format!("`{}`{remark}|{:.1}", pending.cause, pending.pod_seconds as f64 / 60.)
-    });
-    write_table(out, "Time spent pending", "Cause|Pod-minutes", waiting.collect())?;
+fn write_figures(overview: &Overview, out: &mut dyn Write) -> io::Result<()> {
+    let (normal, lost): (Vec<_>, Vec<_>) =
+        overview.fleet.pending.iter().partition(|pending| pending.is_benign);
+    let row = |name: &str, seconds: i64| format!("{name}|{:.1}", seconds as f64 / 60.);
+    let lost = lost.iter().map(|pending| row(&format!("`{}`", pending.cause), pending.pod_seconds));
+    let normal = normal.iter().map(|pending| pending.pod_seconds).reduce(i64::saturating_add);
+    let rows = lost.chain(normal.map(|seconds| row("Normal waiting", seconds)));
+    write_table(out, "Time spent pending", "Cause|Pod-minutes", rows.collect())?;
 
     let waits = (overview.fleet.time_to_schedule.iter())
         .map(|wait| format!("{}|{}|{}|{}|{}", wait.pods, wait.p50, wait.p90, wait.p99, wait.max));
     write_table(out, "Time to schedule", "Pods|p50|p90|p99|Max", waits.collect())
 }
 
-fn latest(mut rows: Vec<String>) -> Vec<String> {
-    let earlier = rows.len().saturating_sub(MOST_ROWS);
-    if earlier > 0 {
-        rows.splice(..earlier, [format!("({} left out)", many(earlier, "earlier row"))]);
-    }
-    rows
+fn timeline_row(line: &Line) -> String {
+    let (time, cluster) = (date_and_time(line.time), text(&line.cluster));
+    let cause = line.cause.map(|cause| format!("`{cause}` ")).unwrap_or_default();
+    let told = match line.told.as_slice() {
+        [] => String::new(),
+        sinks => format!(" → {}", text(&sinks.join(", "))),
+    };
+    format!("{time}|{cluster}|{}|{cause}{}{told}", line.event, text(&line.subject))
 }
 
 fn write_table(out: &mut dyn Write, title: &str, head: &str, rows: Vec<String>) -> io::Result<()> {
@@ -98,7 +93,12 @@ fn write_incident(view: &IncidentView, number: u64, out: &mut dyn Write) -> io::
     if !incident.workloads.is_empty() {
         writeln!(out, "- **Workloads:** {}", workloads.collect::<Vec<_>>().join(", "))?;
     }
-    writeln!(out, "- **Outlook:** {}", text(&incident.outlook))?;
+    if !view.reaches.is_empty() {
+        writeln!(out, "- **Would reach:** {}", text(&view.reaches.join(", ")))?;
+    }
+    if view.ended.is_none() {
+        writeln!(out, "- **Outlook:** {}", text(&incident.outlook))?;
+    }
     if incident.inferred {
         let confirm = text(incident.confirm.as_deref().unwrap_or_default());
         writeln!(out, "- **The cause is inferred.** {confirm}")?;
@@ -110,6 +110,8 @@ fn write_incident(view: &IncidentView, number: u64, out: &mut dyn Write) -> io::
             let code = printable(&block.text);
             let fence = "`".repeat(longest_run_of_backticks(&code).max(2) + 1);
             writeln!(out, "\n{fence}\n{code}\n{fence}")?;
+        } else if let Some(item) = block.text.strip_prefix("- ") {
+            writeln!(out, "\n- {}", text(item))?;
         } else {
             writeln!(out, "\n{}", text(&block.text))?;
         }
@@ -117,7 +119,7 @@ fn write_incident(view: &IncidentView, number: u64, out: &mut dyn Write) -> io::
 
     writeln!(out, "\n**Evidence**\n")?;
     for evidence in &incident.evidence {
-        writeln!(out, "- {}: {}", super::axis::date_and_time(evidence.time), text(&evidence.text))?;
+        writeln!(out, "- {}: {}", date_and_time(evidence.time), text(&evidence.text))?;
     }
     for (name, url) in &incident.links {
         let url = printable(url).replace('<', "%3C").replace('>', "%3E").replace('\n', "");

@@ -10,12 +10,16 @@ mod incident;
 mod markdown;
 mod openmetrics;
 mod overview;
+mod routing;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 pub use activity::Activity;
 pub use html::{Live, incident_page, live_page, missing_incident_page, report_page};
 pub use markdown::write_markdown;
 pub use openmetrics::Backfill;
 pub use overview::Overview;
+pub use routing::Routing;
+pub use timeline::{Moment, write_timeline};

@@ -1,6 +1,7 @@
 //! A span of time in a fleet, arranged for reading.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -8,8 +9,10 @@ use super::activity::{Activity, Change, ScaleUp};
 use super::axis::{Axis, Tick, date_and_time};
 use super::figures::{self, Figures};
 use super::incident::{self, IncidentView, Stage};
+use super::routing::Routing;
+use super::timeline::{self, Line, Moment};
 use crate::model::{Cause, ClusterRef, Group, Name, Time};
-use crate::wire::IncidentJson;
+use crate::wire::{IncidentJson, rfc3339};
 
 #[derive(Debug, Serialize)]
 pub struct Overview<'a> {
@@ -24,6 +27,10 @@ pub struct Overview<'a> {
     pub(super) changes: Vec<ChangeView>,
     /// What the reader must know before trusting the rest.
     pub(super) notes: Vec<String>,
+    /// How many incidents each sink would have got.
+    pub(super) sinks: Vec<(String, usize)>,
+    #[serde(skip)]
+    pub(super) timeline: Vec<Line>,
 }
 
 #[derive(Debug, Serialize)]
@@ -49,8 +56,9 @@ pub struct Row<'a> {
 #[derive(Debug, Serialize)]
 pub struct ScaleUpView {
     pub place: String,
-    pub cluster: Name,
-    pub ended: String,
+    pub cluster: Arc<ClusterRef>,
+    #[serde(with = "rfc3339")]
+    pub ended: Time,
     pub took: String,
     pub groups: String,
     pub failure: Option<Cause>,
@@ -59,8 +67,9 @@ pub struct ScaleUpView {
 #[derive(Debug, Serialize)]
 pub struct ChangeView {
     pub place: String,
-    pub cluster: Name,
-    pub time: String,
+    pub cluster: Arc<ClusterRef>,
+    #[serde(with = "rfc3339")]
+    pub at: Time,
     pub percent: f64,
     pub text: Name,
 }
@@ -108,11 +117,22 @@ impl<'a> Overview<'a> {
             scale_ups: scale_ups.into_iter().map(ScaleUpView::new).collect(),
             changes: changes.map(|change| ChangeView::new(change, axis)).collect(),
             notes: Vec::new(),
+            sinks: Vec::new(),
+            timeline: Vec::new(),
         }
     }
 
     pub fn note(&mut self, text: String) {
         self.notes.push(text);
+    }
+
+    /// Adds what only a replay knows: each transition, and the sinks that it would have reached.
+    pub fn add_history(&mut self, moments: &[Moment], routing: &Routing) {
+        self.timeline = timeline::lines(self, moments, routing);
+        self.sinks = routing.totals(self.incidents().map(|view| view.incident));
+        for row in self.clusters.iter_mut().flat_map(|cluster| &mut cluster.rows) {
+            row.view.reaches = routing.in_words(row.view.incident);
+        }
     }
 
     pub(super) fn incidents(&self) -> impl Iterator<Item = &IncidentView<'a>> {
@@ -164,8 +184,8 @@ impl ScaleUpView {
         };
         Self {
             place: scale_up.cluster.to_string(),
-            cluster: scale_up.cluster.name.clone(),
-            ended: date_and_time(scale_up.ended),
+            cluster: Arc::clone(&scale_up.cluster),
+            ended: scale_up.ended,
             took: incident::whole_seconds(scale_up.began, scale_up.ended),
             groups: scale_up.groups.iter().map(describe).collect::<Vec<_>>().join(", "),
             failure: scale_up.failure,
@@ -177,8 +197,8 @@ impl ChangeView {
     fn new(change: &Change, axis: Axis) -> Self {
         Self {
             place: change.cluster.to_string(),
-            cluster: change.cluster.name.clone(),
-            time: date_and_time(change.time),
+            cluster: Arc::clone(&change.cluster),
+            at: change.time,
             percent: axis.percent(change.time),
             text: change.text.clone(),
         }
@@ -189,6 +209,6 @@ pub fn many(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
 }
 
-fn thousands(count: usize) -> indicatif::HumanCount {
+pub fn thousands(count: usize) -> indicatif::HumanCount {
     indicatif::HumanCount(count as u64)
 }

@@ -9,8 +9,8 @@ use super::axis::Axis;
 use super::*;
 use crate::catalog::{Actor, Catalog, Overrides};
 use crate::model::{
-    Cause, ClusterRef, Evidence, Finding, HeldWorkload, Incident, Observation, Resolution, Scope,
-    Severity, Time, Workload,
+    Cause, Change, ClusterRef, Evidence, Finding, HeldWorkload, Incident, Observation, Resolution,
+    Scope, Severity, Time, Workload,
 };
 use crate::wire::IncidentJson;
 
@@ -35,7 +35,14 @@ fn workload(name: &str) -> Arc<Workload> {
 
 fn waited(name: &str, cause: Cause, from: i64, to: i64) -> Observation {
     let (cluster, workload) = (cluster(name), workload("web"));
-    Observation::Waited { cluster, workload, cause, from: at(from), to: at(to) }
+    Observation::Waited {
+        cluster,
+        workload,
+        cause,
+        began: at(from - 60),
+        from: at(from),
+        to: at(to),
+    }
 }
 
 fn scheduled(second: i64, waited: u64) -> Observation {
@@ -117,6 +124,20 @@ proptest! {
 }
 
 #[test]
+fn the_start_of_a_wait_is_not_lost_however_it_is_reported() {
+    let stretch = |from, to| {
+        let (cluster, workload, cause) = (cluster("shop"), workload("web"), Cause::InsufficientCpu);
+        Observation::Waited { cluster, workload, cause, began: at(0), from: at(from), to: at(to) }
+    };
+    for stretches in [vec![stretch(0, 100)], vec![stretch(0, 9), stretch(9, 40), stretch(40, 100)]]
+    {
+        let pending = fleet(&activity(&stretches), 0, 120).pending;
+        let seconds = Vec::from_iter(pending.iter().map(|it| (it.is_benign, it.pod_seconds)));
+        assert_eq!(seconds, [(false, 70), (true, 30)]);
+    }
+}
+
+#[test]
 fn a_long_history_widens_its_slots_and_keeps_its_totals() {
     let waits =
         (0..250_000).map(|minute| waited("shop", Cause::NoNodes, minute * 60, minute * 60 + 7));
@@ -144,7 +165,7 @@ fn percentiles_cover_the_axis_alone() {
     let waits = fleet(&activity(&observations), 0, 60).time_to_schedule.unwrap();
     assert_eq!(
         (waits.pods, [waits.p50, waits.p90, waits.p99, waits.max].join(" ")),
-        (100, "50s 1m30s 1m39s 1h".into())
+        (100, "50s 1m30s 1m39s 59m50s".into())
     );
 }
 
@@ -160,9 +181,15 @@ fn markdown_is_ready_to_paste() {
         changed,
     ];
     let incidents = [incident("<b>_x_y\u{1b}z", Some(Resolution::WentSilent))];
+    let moments =
+        [(120, 1, Change::Fired), (300, 2, Change::Resolved)].map(|(second, sequence, change)| {
+            let (incident, severity) = (incidents[0].id.clone(), Severity::Warning);
+            Moment { time: at(second), incident, sequence, change, severity, sinks: vec![0] }
+        });
+    let mut overview = Overview::new(until(300), &incidents, &activity(&observations));
+    overview.add_history(&moments, &Routing::new(vec!["pager".into()], &moments));
     let mut markdown = Vec::new();
-    write_markdown(&Overview::new(until(300), &incidents, &activity(&observations)), &mut markdown)
-        .unwrap();
+    write_markdown(&overview, &mut markdown).unwrap();
     assert_eq!(String::from_utf8(markdown).unwrap(), include_str!("../../tests/data/report.md"));
 }
 
@@ -194,6 +221,7 @@ fn the_export_samples_each_change() {
     let mut backfill = Backfill::default();
     backfill.observe(&[0, 59, 60, 750].map(|second| counted("web", second)));
     backfill.observe(&[waited("shop", Cause::NoNodes, 30, 150), scale_up(700, None)]);
+    backfill.observe(&[scheduled(150, 120), scheduled(700, 15)]);
     let mut export = Vec::new();
     backfill
         .write(until(750), &[incident("web", Some(Resolution::Scheduled))], &mut export)
@@ -207,6 +235,10 @@ fn the_export_samples_each_change() {
         ("signals_total", "0=0 1=2 2=3 6=3 10=3 12=3 13=4"),
         ("scale_ups_total", "11=0 12=1 13=1"),
         ("pending_pods", "0=0 1=1 2=1 3=0"),
+        ("pod_wait_seconds_total", "0=0 1=30 2=90 3=120 7=120 11=120 13=120"),
+        ("time_to_schedule_seconds_count", "2=0 3=1 7=1 11=1 12=2 13=2"),
+        ("time_to_schedule_seconds_sum", "2=0 3=120 7=120 11=120 12=135 13=135"),
+        ("scale_up_duration_seconds_sum", "11=0 12=30 13=30"),
         ("open_incidents", "1=0 2=1 4=1 5=0"),
     ] {
         let lines =

@@ -12,6 +12,7 @@ use super::{SinkError, http, kafka, pagerduty, pubsub, stdout};
 use crate::catalog::Actor;
 use crate::client::kafka::{Auth, Properties};
 use crate::model::{Name, Severity, Span};
+use crate::wire::IncidentJson;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -38,6 +39,12 @@ pub enum Destination {
 }
 
 impl SinkSettings {
+    /// Whether a sink that has not heard of an incident would start with an alert of it as it is.
+    pub fn would_take(&self, incident: &IncidentJson) -> bool {
+        let skips_history = matches!(self.kind, Kind::Alertmanager | Kind::PagerDuty | Kind::Slack);
+        !(skips_history && incident.resolved_at.is_some()) && self.route.takes(incident)
+    }
+
     /// Whether the two differ in their routes at most.
     pub fn goes_to_the_same_place_as(&self, other: &Self) -> bool {
         self.destination == other.destination && self.timeout == other.timeout

@@ -137,10 +137,16 @@ fn list(workloads: &[WorkloadJson], most: usize, show: fn(&WorkloadJson) -> Stri
     }
 }
 
-/// The first piece, which often holds the cause, and the latest.
+/// The first piece, which often holds the cause, and the latest. Of pieces that open alike only the
+/// last counts, or the scheduler's repeats would crowd out what the autoscaler said.
 pub(super) fn evidence(incident: &IncidentJson) -> String {
-    let skipped = incident.evidence.len().saturating_sub(MOST_EVIDENCE);
-    let shown = incident.evidence.iter().take(1).chain(incident.evidence.iter().skip(1 + skipped));
+    let opening = |text: &str| String::from_iter(text.chars().filter(|c| !c.is_numeric()).take(20));
+    let mut openings = std::collections::HashSet::new();
+    let latest_first = incident.evidence.iter().rev();
+    let distinct: Vec<_> =
+        latest_first.filter(|seen| openings.insert(opening(&seen.text))).collect();
+    let skipped = distinct.len().saturating_sub(MOST_EVIDENCE);
+    let shown = distinct.iter().rev().take(1).chain(distinct.iter().rev().skip(1 + skipped));
     let lines = shown.map(|seen| format!("{:.0} {}", seen.time, clip(&one_line(&seen.text), 300)));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -172,7 +172,7 @@ impl Telemetry {
                     totals.add(Metric::UnknownWordings, &["reason"], 1);
                 }
             }
-            Observation::Waited { cluster, workload, cause, from, to } => {
+            Observation::Waited { cluster, workload, cause, from, to, .. } => {
                 let ClusterRef { project, location, name } = &**cluster;
                 let values: &[&str] = &[project, location, name, &workload.namespace, cause.id()];
                 totals.point(Metric::PodWait, values).value += to.since(*from).as_secs_f64();
@@ -190,7 +190,7 @@ impl Telemetry {
                 let values: &[&str] = &[project, location, name, outcome];
                 self.record(totals, Metric::ScaleUpDuration, values, ended.since(*began));
             }
-            Observation::Denied { cluster, constraint, dry_run } => {
+            Observation::Denied { cluster, constraint, dry_run, .. } => {
                 let ClusterRef { project, location, name } = &**cluster;
                 let dry_run = if *dry_run { "true" } else { "false" };
                 let values: &[&str] = &[project, location, name, constraint, dry_run];

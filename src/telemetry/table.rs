@@ -154,7 +154,7 @@ metrics! {
     StoreFailures = "stallwatch.store_failures", Kind::Counter, "{failure}", [],
         "Writes to the store that failed.";
     Deliveries = "stallwatch.deliveries", Kind::Counter, "{delivery}", [SINK, OUTCOME],
-        "Attempts to deliver an alert. The outcome is delivered, retried or parked.";
+        "Attempts to deliver an alert. The outcome is delivered, retried, parked or dropped (never to be sent).";
     DeliveryDuration = "stallwatch.delivery_duration", OWN_DELAY, "s", [],
         "From an alert's commit to its delivery.";
     OutboxDepth = "stallwatch.outbox_depth", Kind::Gauge, "{alert}", [SINK],

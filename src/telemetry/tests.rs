@@ -65,11 +65,17 @@ fn measure_everything() -> Telemetry {
             cluster: shop(),
             workload: web("erp"),
             cause,
+            began,
             from: began,
             to: ended,
         },
         Observation::ScaleUpEnded { cluster: shop(), groups: Arc::new([]), began, ended, failure },
-        Observation::Denied { cluster: shop(), constraint: "brand-new".into(), dry_run: false },
+        Observation::Denied {
+            cluster: shop(),
+            time: ended,
+            constraint: "brand-new".into(),
+            dry_run: false,
+        },
     ]);
     telemetry.publish(&"prod".into(), pending(&[("erp", 3)]));
     telemetry.count_entries(EntryCounts { classified: 5, ignored: 6, duplicates: 7, invalid: 8 });

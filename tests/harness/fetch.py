@@ -89,12 +89,16 @@ def apt_get(*arguments: str, cwd: Path | None = None) -> None:
             run("apt-get", *arguments, cwd=cwd, variables=quiet)
 
 
-def alertmanager() -> str:
-    """Installed, which takes root: Debian's build reads its templates from a fixed path."""
-    program = "prometheus-alertmanager"
+def installed(program: str, package: str) -> str:
+    """The program's path. If it is missing, its Debian package is installed, which takes root."""
     if not shutil.which(program):
-        apt_get("install", "--yes", "--no-install-recommends", program)
-    return program
+        apt_get("install", "--yes", "--no-install-recommends", package)
+    return shutil.which(program) or program
+
+
+def alertmanager() -> str:
+    """Debian's build reads its templates from a fixed path, so it cannot just be unpacked."""
+    return installed("prometheus-alertmanager", "prometheus-alertmanager")
 
 
 def debian_package(package: str) -> Path:

@@ -183,7 +183,18 @@ def gcs(_folder: Path, ports: list[int]) -> Launch:
     )
 
 
+def chromium(_folder: Path, ports: list[int]) -> Launch:
+    """ChromeDriver, which starts a headless browser for each test that asks for one."""
+    driver = fetch.installed("chromedriver", "chromium-driver")
+    url = f"http://{HOST}:{ports[0]}"
+    addresses = {
+        "chromium_driver": url,
+        "chromium_program": fetch.installed("chromium", "chromium"),
+    }
+    return Launch([driver, f"--port={ports[0]}"], addresses, f"{url}/status")
+
+
 RECIPES: dict[str, Recipe] = {
     recipe.__name__: recipe
-    for recipe in (kafka, pubsub, alertmanager, prometheus, collector, gcs)
+    for recipe in (kafka, pubsub, alertmanager, prometheus, collector, gcs, chromium)
 }

@@ -232,6 +232,22 @@ fn a_cut_off_file_gives_what_it_holds_and_a_warning() {
 }
 
 #[test]
+fn yaml_from_a_ticket_loses_nothing_to_its_code_fence() {
+    let entries = entries_of(DEMO);
+    let fenced = replay(format!("```yaml\n{}```\n", yaml(&entries))).json();
+    assert_eq!(fenced["summary"]["classified"], entries.len());
+    assert_eq!(fenced["incidents"], replay(lines(&entries)).json()["incidents"]);
+}
+
+#[test]
+fn a_table_without_its_messages_says_so() {
+    let whole = csv(&entries_of(DEMO), b',', str::to_owned);
+    assert_eq!(replay(&whole).stderr, "");
+    let renamed = replay(whole.replacen("jsonPayload.message", "notes", 1));
+    assert!(renamed.stderr.contains("has no column jsonPayload.message"), "{}", renamed.stderr);
+}
+
+#[test]
 fn what_cannot_be_read_without_a_guess_says_why() {
     let entries = entries_of(DEMO);
     let cases: [(Vec<u8>, &str); 3] = [

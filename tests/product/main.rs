@@ -16,6 +16,7 @@ mod demo;
 mod explain;
 mod formats;
 mod manual;
+mod replay;
 #[path = "../rig/mod.rs"]
 pub mod rig;
 mod scenarios;

@@ -119,17 +119,21 @@ impl Service {
         fs::read_to_string(self.path(LOG)).unwrap_or_default()
     }
 
-    /// The status and body at a path of its web server.
-    pub fn get(&mut self, path: &str) -> (u16, String) {
+    /// The host and port of its web server.
+    pub fn address(&mut self) -> String {
         static SERVING: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"serving http://(\S+)/").unwrap());
-        static CLIENT: LazyLock<reqwest::blocking::Client> =
-            LazyLock::new(|| reqwest::blocking::Client::builder().no_proxy().build().unwrap());
-        let address = wait_for("the web server", || {
+        wait_for("the web server", || {
             self.assert_running();
             Some(SERVING.captures(&self.log()[self.log_start..])?[1].to_owned())
-        });
-        let response = CLIENT.get(format!("http://{address}{path}")).send().unwrap();
+        })
+    }
+
+    /// The status and body at a path of its web server.
+    pub fn get(&mut self, path: &str) -> (u16, String) {
+        static CLIENT: LazyLock<reqwest::blocking::Client> =
+            LazyLock::new(|| reqwest::blocking::Client::builder().no_proxy().build().unwrap());
+        let response = CLIENT.get(format!("http://{}{path}", self.address())).send().unwrap();
         (response.status().as_u16(), response.text().unwrap())
     }
 

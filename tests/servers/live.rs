@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::bus::{Bus, KafkaTopic, PubsubTopic};
 use crate::rig::service::Service;
 use crate::rig::{wait_for, wait_until};
-use crate::services::{address, get_json, unique};
+use crate::services::{address, get_json, scrape, unique};
 use crate::story::{self, SILENCE_IS_EXPECTED};
 
 const SPEED: i32 = 40;
@@ -81,16 +81,6 @@ fn check(bus: &dyn Bus, protocol: &str, collector: &str) {
     assert_eq!(service.metric("late_signals_total"), 0.0);
     service.signal("TERM");
     assert_eq!(service.exit_code(), Some(0));
-}
-
-/// Has Prometheus scrape the service, and returns its `instance` label.
-fn scrape(service: &mut Service, name: &str) -> String {
-    let log = service.log();
-    let target = log.split("http://").find_map(|rest| rest.split_once("/\n")).unwrap().0;
-    let file = format!("{}/{name}", address("prometheus_targets"));
-    std::fs::write(&file, json!([{"targets": [target]}]).to_string()).unwrap();
-    std::fs::rename(&file, format!("{file}.json")).unwrap();
-    target.to_owned()
 }
 
 /// The series' values, by their `cause`.

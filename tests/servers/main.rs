@@ -6,12 +6,15 @@
     reason = "a test fails by panicking"
 )]
 
+mod browser;
 mod bus;
 mod crash;
 mod history;
 mod kafka;
 mod live;
+mod pages;
 mod pipelines;
+mod prometheus;
 mod pubsub;
 mod pubsub_stand_in;
 #[path = "../rig/mod.rs"]

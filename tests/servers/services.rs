@@ -8,6 +8,8 @@ use reqwest::blocking::Client;
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::rig::service::Service;
+
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const FOLDER_VARIABLE: &str = "STALLWATCH_SERVICES";
 
@@ -56,6 +58,14 @@ pub fn unique(name: &str) -> String {
     format!("{name}-{:08x}", fastrand::u32(..))
 }
 
+/// Has Prometheus scrape the service, and returns its `instance` label.
+pub fn scrape(service: &mut Service, name: &str) -> String {
+    let (target, file) = (service.address(), format!("{}/{name}", address("prometheus_targets")));
+    std::fs::write(&file, serde_json::json!([{"targets": [target]}]).to_string()).unwrap();
+    std::fs::rename(&file, format!("{file}.json")).unwrap();
+    target
+}
+
 /// A server that one test has to itself, and may kill.
 pub struct OwnServer {
     name: &'static str,
@@ -64,8 +74,14 @@ pub struct OwnServer {
 
 impl OwnServer {
     pub fn start(name: &'static str) -> Self {
+        Self::start_with(name, |_| {})
+    }
+
+    /// `prepare` gets the folder for the server's data, which does not exist yet.
+    pub fn start_with(name: &'static str, prepare: impl FnOnce(&Path)) -> Self {
         std::fs::create_dir_all(shared_folder()).unwrap();
         let server = Self { name, folder: tempfile::tempdir_in(shared_folder()).unwrap() };
+        prepare(&server.folder.path().join(name).join("data"));
         server.restart();
         server
     }

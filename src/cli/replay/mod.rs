@@ -16,15 +16,16 @@ use self::reports::{Files, Reports};
 use super::Failure;
 use crate::clock;
 use crate::model::{Name, Observation, Span, Time};
-use crate::pipeline::Rules;
+use crate::pipeline::Trial;
 use crate::pipeline::replay::{Replay, Selection};
-use crate::report::write_markdown;
+use crate::report::{Routing, write_markdown, write_timeline};
 
 /// Turn history into incidents. Nothing is sent anywhere
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   stallwatch replay downloaded-logs.json --report outage.html
   stallwatch replay 'export/*.jsonl.gz' --from 2026-03-01 --to 2026-03-02 --cluster shop
+  stallwatch replay last-month/ --pipeline pipeline.toml    # what would have paged?
   stallwatch replay logging://example-prod --from 6h
   gcloud logging read \"$(stallwatch sink-filter)\" --freshness=1d | stallwatch replay -")]
 pub struct Arguments {
@@ -49,7 +50,8 @@ pub struct Arguments {
     /// Only incidents that hold up this namespace; may be repeated
     #[arg(long, value_name = "NAME")]
     namespace: Vec<Name>,
-    /// Use this pipeline file's policy and catalogue
+    /// Use this pipeline file's policy and catalogue, and show which of its sinks each incident would
+    /// have reached
     #[arg(long, value_name = "FILE")]
     pipeline: Option<PathBuf>,
     /// How many threads to use [default: one for each core]
@@ -78,7 +80,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::Usage("--from must be before --to".into()));
     }
     arguments.files.check(&arguments.sources)?;
-    let rules = Rules::load(arguments.pipeline.as_deref()).map_err(Failure::job)?;
+    let Trial { rules, sinks, sink_names } =
+        Trial::load(arguments.pipeline.as_deref()).map_err(Failure::job)?;
     let selection = Selection {
         from,
         to,
@@ -86,19 +89,23 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         namespaces: arguments.namespace.clone(),
     };
     let batches = sources::open(arguments, &rules)?;
-    let reports = Reports::new(&arguments.files, &selection, arguments.format == Format::Markdown);
+    let reports = Reports::new(&arguments.files, &selection, arguments.format != Format::Json);
     let observe = |observations: &[Observation]| reports.observe(observations);
     let observer = reports.needs_observations().then_some(&observe as _);
-    let replay = Replay { rules: &rules, selection: &selection, workers, observer };
+    let replay = Replay { rules: &rules, selection: &selection, sinks: &sinks, workers, observer };
     let history = replay.run(batches).map_err(Failure::job)?;
     gaps::report(&history, &rules.policy);
+    let routing = Routing::new(sink_names, &history.timeline);
     // The files come first, since a closed pipe ends the command.
-    let overview = reports.finish(&history)?;
+    let overview = reports.finish(&history, &routing)?;
 
     let mut stdout = BufWriter::new(io::stdout().lock());
     match arguments.format {
-        Format::Text => output::text(&history, &mut stdout)?,
-        Format::Json => output::json(&history, &mut stdout)?,
+        Format::Text => {
+            overview.iter().try_for_each(|it| write_timeline(it, &mut stdout))?;
+            output::text(&history, &routing, &mut stdout)?;
+        }
+        Format::Json => output::json(&history, &routing, &mut stdout)?,
         Format::Markdown => overview.iter().try_for_each(|it| write_markdown(it, &mut stdout))?,
     }
     Ok(stdout.flush()?)

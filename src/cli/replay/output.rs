@@ -1,16 +1,16 @@
-//! A replay's result as a text timeline, or as JSON.
+//! A replay's result as text, or as JSON.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use foldhash::HashMap;
-
 use crate::cli::{counted, entries_line};
-use crate::model::{Change, EntryCounts, Name, Resolution};
-use crate::pipeline::replay::{History, Moment};
+use crate::model::EntryCounts;
+use crate::pipeline::replay::History;
+use crate::report::Routing;
 use crate::sink;
 use crate::wire::{IncidentJson, printable};
 
-pub fn json(history: &History, output: &mut impl Write) -> io::Result<()> {
+pub fn json(history: &History, routing: &Routing, output: &mut impl Write) -> io::Result<()> {
     #[derive(serde::Serialize)]
     struct Summary {
         entries: u64,
@@ -18,31 +18,40 @@ pub fn json(history: &History, output: &mut impl Write) -> io::Result<()> {
         counts: EntryCounts,
     }
     #[derive(serde::Serialize)]
+    struct Routed<'a> {
+        #[serde(flatten)]
+        incident: &'a IncidentJson,
+        /// When each sink would first have heard of it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sinks: Option<BTreeMap<&'a str, String>>,
+    }
+    #[derive(serde::Serialize)]
     struct Document<'a> {
         summary: Summary,
-        incidents: &'a [IncidentJson],
+        incidents: Vec<Routed<'a>>,
     }
     let summary = Summary { entries: history.counts.entries(), counts: history.counts };
-    serde_json::to_writer_pretty(
-        &mut *output,
-        &Document { summary, incidents: &history.incidents },
-    )?;
+    let incidents = history.incidents.iter().map(|incident| {
+        let sinks = routing.of(&incident.id).map(|(sink, time)| (sink, time.to_string()));
+        Routed { incident, sinks: routing.has_sinks().then(|| sinks.collect()) }
+    });
+    let document = Document { summary, incidents: incidents.collect() };
+    serde_json::to_writer_pretty(&mut *output, &document)?;
     writeln!(output)
 }
 
-pub fn text(history: &History, output: &mut impl Write) -> io::Result<()> {
-    let by_id: HashMap<&Name, &IncidentJson> =
-        history.incidents.iter().map(|incident| (&incident.id, incident)).collect();
-    for moment in &history.timeline {
-        if let Some(incident) = by_id.get(&moment.incident) {
-            writeln!(output, "{}", printable(&timeline_line(moment, incident)).replace('\n', " "))?;
-        }
-    }
-    if !history.timeline.is_empty() {
-        writeln!(output)?;
-    }
+/// What follows the timeline: each incident in full, and the totals.
+pub fn text(history: &History, routing: &Routing, output: &mut impl Write) -> io::Result<()> {
     for incident in &history.incidents {
         writeln!(output, "{}\n", sink::text::incident(incident))?;
+    }
+
+    if routing.has_sinks() {
+        writeln!(output, "Who would have been told:")?;
+        for (sink, count) in routing.totals(history.incidents.iter()) {
+            writeln!(output, "  {:>14}  {}", counted(count as u64, "incident"), printable(&sink))?;
+        }
+        writeln!(output)?;
     }
 
     let count = |wanted: fn(&IncidentJson) -> bool| {
@@ -60,20 +69,4 @@ pub fn text(history: &History, output: &mut impl Write) -> io::Result<()> {
         write!(output, ", from {first:.0} to {last:.0}")?;
     }
     writeln!(output, "\n{}", entries_line(history.counts))
-}
-
-fn timeline_line(moment: &Moment, incident: &IncidentJson) -> String {
-    let what = match moment.change {
-        Change::Fired => format!("fired ({})", moment.severity.id()),
-        Change::Escalated => format!("now {}", moment.severity.id()),
-        Change::Widened => "holds up more".to_owned(),
-        Change::Resolved => format!("ended: {}", incident.resolution.map_or("", Resolution::id)),
-    };
-    let place = if incident.cluster.is_empty() { &incident.project } else { &incident.cluster };
-    let who = match incident.workloads.as_slice() {
-        [] => String::new(),
-        [only] => format!("  {}/{}", only.namespace, only.name),
-        several => format!("  {} workloads", several.len()),
-    };
-    format!("{:.0}  {what:18}  {}  {place}{who}", moment.time, incident.cause)
 }

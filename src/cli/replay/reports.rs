@@ -1,4 +1,4 @@
-//! The outputs that need more than the incidents: Markdown, the HTML report and OpenMetrics.
+//! The outputs that need more than the incidents: the timeline, the HTML report and OpenMetrics.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use super::{Failure, gaps};
 use crate::model::{Name, Observation};
 use crate::pipeline::replay::{History, Selection};
-use crate::report::{self, Activity, Backfill, Overview};
+use crate::report::{self, Activity, Backfill, Overview, Routing};
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -53,8 +53,8 @@ pub struct Reports<'a> {
 }
 
 impl<'a> Reports<'a> {
-    pub fn new(files: &'a Files, selection: &'a Selection, wants_markdown: bool) -> Self {
-        let activity = (wants_markdown || files.report.is_some()).then(Mutex::default);
+    pub fn new(files: &'a Files, selection: &'a Selection, wants_overview: bool) -> Self {
+        let activity = (wants_overview || files.report.is_some()).then(Mutex::default);
         let backfill = files.openmetrics.is_some().then(Mutex::default);
         Self { files, selection, activity, backfill }
     }
@@ -81,11 +81,16 @@ impl<'a> Reports<'a> {
     }
 
     /// Writes the files, and returns the overview if anything needed one.
-    pub fn finish(self, history: &History) -> Result<Option<Overview<'_>>, Failure> {
+    pub fn finish<'h>(
+        self,
+        history: &'h History,
+        routing: &Routing,
+    ) -> Result<Option<Overview<'h>>, Failure> {
         let overview = self.activity.map(|activity| {
             let activity = activity.into_inner().unwrap_or_else(PoisonError::into_inner);
             let mut overview = Overview::new(history.span, &history.incidents, &activity);
             notes(history, self.selection).into_iter().for_each(|note| overview.note(note));
+            overview.add_history(&history.timeline, routing);
             overview
         });
         if let Some((path, overview)) = self.files.report.as_ref().zip(overview.as_ref()) {

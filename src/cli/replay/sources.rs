@@ -16,7 +16,9 @@ pub fn open(
     let files = (!paths.is_empty()).then(|| FileReader::open(&paths, &Positions::new()));
     let files = files.transpose().map_err(Failure::job)?;
 
-    let pipeline = arguments.pipeline.as_deref().filter(|_| !addresses.is_empty());
+    // Only Kafka signs in with what the pipeline file says, and so needs its variables.
+    let reads_kafka = addresses.iter().any(|address| address.starts_with("kafka://"));
+    let pipeline = arguments.pipeline.as_deref().filter(|_| reads_kafka);
     let pipeline = pipeline.map(Pipeline::load).transpose().map_err(Failure::job)?;
     let pipeline_source = pipeline.as_ref().and_then(|pipeline| pipeline.source().ok());
     let period = Period { from: arguments.from, to: arguments.to };

@@ -47,6 +47,12 @@ impl Columns {
         Self { paths: names.map(|name| path_of(name.trim())).collect() }
     }
 
+    /// Whether it has Kubernetes events, and not the column that says what they are about.
+    pub fn lack_messages(&self) -> bool {
+        let has = |field| self.paths.iter().any(|path| *path == ["jsonPayload", field]);
+        has("reason") && !has("message")
+    }
+
     pub fn entry<'a>(
         &self,
         cells: impl Iterator<Item = Cow<'a, str>>,

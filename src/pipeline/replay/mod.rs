@@ -10,7 +10,9 @@ use sorter::{Partition, Sorter};
 use super::{Classified, InvalidReporter, PipelineError, Rules, Worker, worker_count};
 use crate::engine::{Clocks, Engine, Options};
 use crate::entry::LogTally;
-use crate::model::{Change, EntryCounts, Incident, Name, Observation, Severity, Signal, Time};
+use crate::model::{Change, EntryCounts, Incident, Name, Observation, Signal, Time};
+use crate::report::Moment;
+use crate::sink::SinkSettings;
 use crate::source::{Batch, SourceError};
 use crate::wire::IncidentJson;
 
@@ -45,16 +47,6 @@ impl Selection {
             && (self.namespaces.is_empty()
                 || namespaces.any(|namespace| self.namespaces.contains(namespace)))
     }
-}
-
-/// One line of the timeline.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Moment {
-    pub time: Time,
-    pub incident: Name,
-    pub sequence: u32,
-    pub change: Change,
-    pub severity: Severity,
 }
 
 #[derive(Default)]
@@ -94,6 +86,8 @@ type Observer<'a> = dyn Fn(&[Observation]) + Sync + 'a;
 pub struct Replay<'a> {
     pub rules: &'a Rules,
     pub selection: &'a Selection,
+    /// Their routes are tried, and nothing is sent.
+    pub sinks: &'a [SinkSettings],
     pub workers: Option<NonZeroUsize>,
     /// Called from several threads. Without it, the engine spares itself the observations.
     pub observer: Option<&'a Observer<'a>>,
@@ -222,11 +216,21 @@ impl Replay<'_> {
                 sequence,
                 change,
                 severity: incident.severity,
+                sinks: self.sinks_taking(incident),
             });
             if change == Change::Resolved {
                 self.keep(incident, part);
             }
         }
+    }
+
+    fn sinks_taking(&self, incident: &Incident) -> Vec<usize> {
+        if self.sinks.is_empty() {
+            return Vec::new();
+        }
+        let incident = IncidentJson::new(incident, &self.rules.catalog);
+        let sinks = self.sinks.iter().enumerate();
+        sinks.filter(|(_, sink)| sink.would_take(&incident)).map(|(index, _)| index).collect()
     }
 
     fn keep(&self, incident: &Incident, part: &mut History) {
@@ -276,6 +280,7 @@ mod tests {
             let replay = Replay {
                 rules: &rules,
                 selection: &selection,
+                sinks: &[],
                 workers: NonZeroUsize::new(workers),
                 observer: None,
             };

@@ -46,7 +46,8 @@ function plot(axis, label, shapes, describe) {
 // A round number, at least `peak`, whose half is round too.
 function ceiling(peak) {
   const unit = 10 ** Math.floor(Math.log10(Math.max(peak, 1)));
-  return [2, 4, 6, 8, 10].map((multiple) => multiple * unit).find((top) => top >= peak);
+  const tops = [10, 12, 16, 20, 30, 40, 60, 80, 100].map((tenths) => (tenths * unit) / 10);
+  return tops.find((top) => top >= peak && top % 2 === 0);
 }
 
 // One layer for each colour, bottom first: causes that share a colour are added up.
@@ -109,17 +110,23 @@ function table(headings, rows) {
   return element("table", {}, element("thead", {}, element("tr", {}, ...headings.map(heading))), body);
 }
 
-function drawLost({ fleet }, figures) {
+// A denial holds up no pod, so a cause may have incidents and no time.
+function drawLost({ fleet }, figures, incidents) {
   const lost = figures.pending.filter((pending) => !pending.is_benign);
-  const rows = lost.map((pending) => {
-    const style = `width:${(pending.pod_seconds / lost[0].pod_seconds) * 100}%;background:${colourOf(pending, fleet)}`;
+  const counts = new Map(lost.map(({ cause }) => [cause, 0]));
+  for (const { dataset } of incidents) counts.set(dataset.cause, (counts.get(dataset.cause) ?? 0) + 1);
+  const rows = [...counts].map(([cause, count], index) => {
+    const pending = lost[index];
+    const style = pending && `width:${(pending.pod_seconds / lost[0].pod_seconds) * 100}%;background:${colourOf(pending, fleet)}`;
     return [
-      element("td", {}, element("code", {}, pending.cause)),
-      element("td", { class: "share" }, element("i", { style })),
-      numberCell(format(pending.pod_seconds / 60)),
+      element("td", {}, element("code", {}, cause)),
+      element("td", { class: "share" }, pending ? element("i", { style }) : ""),
+      numberCell(pending ? format(pending.pod_seconds / 60) : "–"),
+      numberCell(format(count)),
     ];
   });
-  byId("lost").replaceChildren(rows.length ? table(["Cause", "", "Pod-minutes"], rows) : emptyNote("No time was lost."));
+  const headings = ["Cause", "", "Pod-minutes lost", "Incidents"];
+  byId("lost").replaceChildren(rows.length ? table(headings, rows) : emptyNote("No time was lost."));
 }
 
 function drawWaits({ fleet, clusters }, chosen) {
@@ -145,7 +152,7 @@ function drawTiles(figures, incidents) {
   const [failed, succeeded, waits] = [sum(figures.failed), sum(figures.succeeded), figures.time_to_schedule];
   const firingTitle = document.querySelector("[data-live]") ? "Firing now" : "Firing when the log ends";
   byId("tiles").replaceChildren(
-    tile(firingTitle, format(firing.length), `${format(critical)} critical`, critical > 0),
+    tile(firingTitle, format(firing.length), `${critical ? format(critical) : "none"} critical`, critical > 0),
     tile("Pod-minutes lost", minutes(false), `besides ${minutes(true)} of normal waiting`),
     tile("Median time to schedule", waits?.p50 ?? "–", waits ? `p90 ${waits.p90}, p99 ${waits.p99}` : "no waiting pod got a node"),
     tile("Failed scale-ups", format(failed), `of ${format(failed + succeeded)}`),
@@ -157,6 +164,6 @@ function drawFigures(data, cluster, incidents) {
   drawTiles(figures, incidents);
   drawPending(data, figures);
   drawOutcomes(data, figures);
-  drawLost(data, figures);
+  drawLost(data, figures, incidents);
   drawWaits(data, cluster);
 }

@@ -1,8 +1,7 @@
 
 // Filters, kept in the URL's fragment so that a view can be linked, and the live page's refresh.
 
-const FIRST_ROWS = 40;
-const ROWS_PER_CLUSTER = 5;
+const FIRST_ROWS = 20;
 const MOST_CHANGE_LINES = 12;
 const REFRESH_MILLISECONDS = 30_000;
 const all = (selector) => [...document.querySelectorAll(selector)];
@@ -19,17 +18,19 @@ function passesFilters(incident) {
   return words.every((word) => text.includes(word));
 }
 
-// A long list opens with the most pressing of its incidents, and no one cluster takes all the room.
+// A long list opens with the most pressing of its incidents, and no one cluster or cause takes all
+// the room.
 function mostPressing(incidents) {
   const rank = ({ dataset }) =>
     ["firing", "pending", "resolved"].indexOf(dataset.stage) * 3 + ["critical", "warning", "info"].indexOf(dataset.severity);
   const taken = new Map();
+  const turn = (key) => taken.set(key, (taken.get(key) ?? 0) + 1).get(key);
   const ranked = incidents.toSorted((a, b) => rank(a) - rank(b)).map((incident) => {
-    const count = (taken.get(incident.dataset.cluster) ?? 0) + 1;
-    taken.set(incident.dataset.cluster, count);
-    return { incident, order: rank(incident) * 2 + (count > ROWS_PER_CLUSTER) };
+    const crowding = Math.max(turn(incident.dataset.cluster), turn(incident.dataset.cause));
+    return { incident, rank: rank(incident), crowding };
   });
-  return ranked.sort((a, b) => a.order - b.order).slice(0, FIRST_ROWS).map(({ incident }) => incident);
+  ranked.sort((a, b) => a.rank - b.rank || a.crowding - b.crowding);
+  return ranked.slice(0, FIRST_ROWS).map(({ incident }) => incident);
 }
 
 function showIncidents() {
@@ -51,7 +52,7 @@ function showCluster() {
   const cluster = chosen("cluster");
   for (const node of all("[data-place]")) node.hidden = Boolean(cluster) && node.dataset.place !== cluster;
   const changeLines = all(".grid .change:not([hidden])").length;
-  document.querySelector(".grid").classList.toggle("crowded", changeLines > MOST_CHANGE_LINES);
+  document.querySelector(".timeline").classList.toggle("crowded", changeLines > MOST_CHANGE_LINES);
   const incidents = all(".incident").filter(({ dataset }) => !cluster || dataset.cluster === cluster);
   drawFigures(JSON.parse(byId("data").textContent), cluster, incidents);
 }

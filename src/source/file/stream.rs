@@ -74,7 +74,7 @@ impl Stream {
             Format::Documents => split(text, Box::<Documents>::default()),
             Format::Yaml => split(text, Box::<Yaml>::default()),
             Format::Table { header_at, delimiter } => {
-                Framing::Table(Box::new(Table::open(text, header_at, delimiter)?))
+                Framing::Table(Box::new(Table::open(&name, text, header_at, delimiter)?))
             }
         };
         let (framing, frames) = (Some(framing), Frames::default());

@@ -30,7 +30,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn open(mut text: Bytes, header_at: usize, delimiter: u8) -> io::Result<Self> {
+    pub fn open(name: &str, mut text: Bytes, header_at: usize, delimiter: u8) -> io::Result<Self> {
         let mut above = vec![0; header_at];
         text.read_exact(&mut above)?;
         let mut builder = ReaderBuilder::new();
@@ -46,6 +46,11 @@ impl Table {
         };
         table.header = table.next_row()?.unwrap_or_default();
         table.columns = Columns::new(table.header.iter().map(String::from_utf8_lossy));
+        if table.columns.lack_messages() {
+            tracing::warn!(
+                "{name} has no column jsonPayload.message, so its events give no causes"
+            );
+        }
         table.ahead = table.next_row()?;
         Ok(table)
     }

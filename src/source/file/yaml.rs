@@ -27,7 +27,7 @@ impl Splitter for Yaml {
             if !self.passing && !ends_line && self.held.len() < MARKER_BYTES {
                 continue;
             }
-            if !self.passing && ends_line && matches!(self.held.trim_ascii_end(), b"---" | b"...") {
+            if !self.passing && ends_line && is_marker(&self.held) {
                 frames.close(self.document_after + 1);
                 self.document_after = self.lines_ended;
             } else {
@@ -53,6 +53,11 @@ impl Splitter for Yaml {
         frames.close(self.document_after + 1);
         End::Whole
     }
+}
+
+/// A code fence comes along when the log is copied out of a ticket.
+fn is_marker(line: &[u8]) -> bool {
+    matches!(line.trim_ascii_end(), b"---" | b"..." | b"```" | b"```yaml" | b"```yml")
 }
 
 pub fn parse(document: &[u8]) -> Result<Value, Invalid> {

@@ -2,18 +2,18 @@
 //!
 //! Names and labels are those of the live metrics, so that the same dashboard shows the past.
 
-use std::collections::BTreeMap;
+mod family;
+
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::model::{Cause, ClusterRef, Observation, Time, Workload};
+use self::family::{Distribution, Family, Steps, step, write_histogram};
+use crate::model::{Cause, ClusterRef, Name, Observation, Time, Workload};
 use crate::telemetry::table::{self, Definition, Kind, Metric};
-use crate::wire::{IncidentJson, printable};
+use crate::wire::IncidentJson;
 
-/// A steady value is repeated this often, since PromQL looks back five minutes for a sample.
-const REPEAT_MINUTES: i64 = 4;
 const RECENT_MINUTES: i64 = 5;
 
 /// The live metrics cannot have this one: a scrape does not fall on the edge of a window.
@@ -25,8 +25,6 @@ const WINDOW_SIGNALS: Definition = Definition {
     help: "Signals in the one-minute window that ends at the sample's time.",
 };
 
-/// By how much a value changes at each minute since the epoch.
-type Steps = BTreeMap<i64, i64>;
 type Cluster = Arc<ClusterRef>;
 type Source = (Cluster, Option<Arc<Workload>>, Cause);
 
@@ -34,8 +32,14 @@ type Source = (Cluster, Option<Arc<Workload>>, Cause);
 #[derive(Debug, Default)]
 pub struct Backfill {
     signals: HashMap<Source, Steps>,
-    pending: HashMap<Source, Steps>,
+    waits: HashMap<(Cluster, Name, Cause), Waits>,
     scale_ups: HashMap<(Cluster, Option<Cause>), Steps>,
+    /// By constraint, and whether it was a dry run.
+    denials: HashMap<(Cluster, Name, bool), Steps>,
+    /// By namespace.
+    times_to_schedule: HashMap<(Cluster, Name), Distribution>,
+    /// By outcome.
+    scale_up_durations: HashMap<(Cluster, Name), Distribution>,
 }
 
 /// The sample that closes the window in which `time` falls.
@@ -48,8 +52,33 @@ fn next_sample(time: Time) -> i64 {
     window_end(Time::from_micros(time.micros().saturating_sub(1)))
 }
 
-fn step(steps: &mut Steps, minute: i64, change: i64) {
-    *steps.entry(minute).or_default() += change;
+/// The pods of one namespace that wait for one cause.
+#[derive(Debug, Default)]
+struct Waits {
+    pods: Steps,
+    /// The seconds by which each minute's waiting differs from that of the pods it began with.
+    edges: Steps,
+}
+
+impl Waits {
+    fn change(&mut self, time: Time, pods: i64) {
+        let minute = next_sample(time);
+        step(&mut self.pods, minute, pods);
+        step(&mut self.edges, minute, pods * (minute * 60 - time.seconds()));
+    }
+
+    /// The seconds waited in each minute after `first`.
+    fn seconds(&self, first: i64) -> Steps {
+        let mut seconds: Steps = self.edges.range(first + 1..).map(|(at, it)| (*at, *it)).collect();
+        let (mut pods, mut since) = (0, first);
+        for (&minute, change) in &self.pods {
+            if pods != 0 {
+                (since + 1..=minute).for_each(|at| step(&mut seconds, at, pods * 60));
+            }
+            (pods, since) = (pods + change, minute.max(first));
+        }
+        seconds
+    }
 }
 
 impl Backfill {
@@ -60,16 +89,31 @@ impl Backfill {
                     let steps = self.signals.entry((cluster, workload, cause)).or_default();
                     step(steps, window_end(time), 1);
                 }
-                Observation::Waited { cluster, workload, cause, from, to } if from < to => {
-                    let steps = self.pending.entry((cluster, Some(workload), cause)).or_default();
-                    step(steps, next_sample(from), 1);
-                    step(steps, next_sample(to), -1);
+                Observation::Waited { cluster, workload, cause, from, to, .. } if from < to => {
+                    let key = (cluster, workload.namespace.clone(), cause);
+                    let waits = self.waits.entry(key).or_default();
+                    waits.change(from, 1);
+                    waits.change(to, -1);
                 }
-                Observation::ScaleUpEnded { cluster, ended, failure, .. } => {
+                Observation::Scheduled { cluster, workload, time, waited } => {
+                    let series =
+                        self.times_to_schedule.entry((cluster, workload.namespace.clone()));
+                    let definition = Metric::TimeToSchedule.definition();
+                    series.or_default().record(definition, window_end(time), waited);
+                }
+                Observation::Denied { cluster, time, constraint, dry_run } => {
+                    let steps = self.denials.entry((cluster, constraint, dry_run)).or_default();
+                    step(steps, window_end(time), 1);
+                }
+                Observation::ScaleUpEnded { cluster, began, ended, failure, .. } => {
+                    let outcome = if failure.is_some() { "failed" } else { "succeeded" };
+                    let series = self.scale_up_durations.entry((cluster.clone(), outcome.into()));
+                    let definition = Metric::ScaleUpDuration.definition();
+                    series.or_default().record(definition, window_end(ended), ended.since(began));
                     let steps = self.scale_ups.entry((cluster, failure)).or_default();
                     step(steps, window_end(ended), 1);
                 }
-                _ => {}
+                Observation::Waited { .. } | Observation::Changed { .. } => {}
             }
         }
     }
@@ -84,8 +128,15 @@ impl Backfill {
         if let Some((first, last)) = span {
             // Counts are known to the end of the last window; what is waiting, only up to `last`.
             let minutes = (window_end(first) - 1, window_end(last));
-            for family in self.counts() {
+            for family in self.counts(minutes.0) {
                 family.write(minutes, out)?;
+            }
+            for (metric, series) in [
+                (Metric::TimeToSchedule, &self.times_to_schedule),
+                (Metric::ScaleUpDuration, &self.scale_up_durations),
+            ] {
+                let series = series.iter().map(|((cluster, label), it)| (&**cluster, &**label, it));
+                write_histogram(metric.definition(), series, minutes, out)?;
             }
             for family in self.levels(incidents) {
                 family.write((minutes.0, next_sample(last) - 1), out)?;
@@ -94,7 +145,7 @@ impl Backfill {
         writeln!(out, "# EOF")
     }
 
-    fn counts(&self) -> [Family; 4] {
+    fn counts(&self, first_minute: i64) -> [Family; 6] {
         let mut window = Family::new(&WINDOW_SIGNALS);
         let mut recent = Family::new(Metric::RecentSignals.definition());
         let mut total = Family::new(Metric::Signals.definition());
@@ -112,14 +163,21 @@ impl Backfill {
         for ((cluster, failure), counts) in &self.scale_ups {
             scale_ups.add(cluster, &[failure.map_or("succeeded", Cause::id)], counts.clone());
         }
-        [window, recent, total, scale_ups]
+        let mut waited = Family::new(Metric::PodWait.definition());
+        for ((cluster, namespace, cause), waits) in &self.waits {
+            waited.add(cluster, &[namespace, cause.id()], waits.seconds(first_minute));
+        }
+        let mut denials = Family::new(Metric::WardenDenials.definition());
+        for ((cluster, constraint, dry_run), counts) in &self.denials {
+            denials.add(cluster, &[constraint, &dry_run.to_string()], counts.clone());
+        }
+        [window, recent, total, scale_ups, waited, denials]
     }
 
     fn levels(&self, incidents: &[IncidentJson]) -> [Family; 2] {
         let mut pending = Family::new(Metric::PendingPods.definition());
-        for ((cluster, workload, cause), steps) in &self.pending {
-            let namespace = workload.as_ref().map_or("", |workload| &workload.namespace);
-            pending.add(cluster, &[namespace, cause.id()], steps.clone());
+        for ((cluster, namespace, cause), waits) in &self.waits {
+            pending.add(cluster, &[namespace, cause.id()], waits.pods.clone());
         }
         let mut open = Family::new(Metric::OpenIncidents.definition());
         for incident in incidents {
@@ -130,69 +188,4 @@ impl Backfill {
         }
         [pending, open]
     }
-}
-
-/// One metric's series, by their labels as they are written.
-struct Family {
-    definition: &'static Definition,
-    series: BTreeMap<String, Steps>,
-}
-
-impl Family {
-    fn new(definition: &'static Definition) -> Self {
-        Self { definition, series: BTreeMap::new() }
-    }
-
-    fn add(
-        &mut self,
-        cluster: &ClusterRef,
-        values: &[&str],
-        more: impl IntoIterator<Item = (i64, i64)>,
-    ) {
-        let place = [cluster.project.as_str(), &cluster.location, &cluster.name];
-        let pairs = self.definition.labels.iter().zip(place.iter().chain(values));
-        let labels = pairs.filter(|(_, value)| !value.is_empty()).map(|(label, value)| {
-            let value = printable(value).replace('\\', r"\\").replace('"', "\\\"");
-            format!("{}=\"{}\"", label.prometheus_name(), value.replace('\n', r"\n"))
-        });
-        let steps = self.series.entry(labels.collect::<Vec<_>>().join(",")).or_default();
-        more.into_iter().for_each(|(minute, change)| step(steps, minute, change));
-    }
-
-    fn write(&self, minutes: (i64, i64), out: &mut dyn Write) -> io::Result<()> {
-        let name = self.definition.prometheus_name();
-        let family = name.trim_end_matches("_total");
-        writeln!(out, "# TYPE {family} {}", self.definition.kind.id())?;
-        writeln!(out, "# HELP {family} {}", self.definition.help)?;
-        for (labels, steps) in &self.series {
-            for (minute, value) in samples(steps, minutes) {
-                writeln!(out, "{name}{{{labels}}} {value} {}", minute * 60)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-/// A sample on both sides of each change, and repeats between them unless the value is zero.
-fn samples(steps: &Steps, (first, last): (i64, i64)) -> Vec<(i64, i64)> {
-    let mut samples = Vec::new();
-    let mut value: i64 = steps.range(..=first).map(|(_, change)| change).sum();
-    let mut since = first;
-    let changes =
-        steps.iter().filter(|&(at, change)| (first + 1..=last).contains(at) && *change != 0);
-    for (&minute, &change) in changes.chain([(&(last + 1), &0)]) {
-        let before = minute - 1;
-        if value != 0 {
-            let repeats = (since..before).step_by(REPEAT_MINUTES as usize);
-            samples.extend(repeats.map(|at| (at, value)));
-        } else if since != first && since < before {
-            samples.push((since, 0));
-        }
-        let is_idle_to_the_end = value == 0 && change == 0 && (since == first || since < before);
-        if since <= before && !is_idle_to_the_end {
-            samples.push((before, value));
-        }
-        (since, value) = (minute, value + change);
-    }
-    samples
 }

@@ -1,0 +1,157 @@
+//! What `replay` prints and writes, for the author of a postmortem.
+
+use serde_json::{Value, json};
+
+use crate::rig::service::{FILE_SOURCE, Service};
+use crate::support::{Outcome, stallwatch};
+
+const DEMO: &str = "pipelines/demo.jsonl";
+const DEMO_LOG: &str = include_str!("../../pipelines/demo.jsonl");
+
+fn replay(flags: &[&str]) -> Outcome {
+    stallwatch(&[&["replay", DEMO], flags].concat(), "")
+}
+
+fn incidents(flags: &[&str]) -> Vec<Value> {
+    replay(&[&["--format", "json"], flags].concat()).json()["incidents"].as_array().unwrap().clone()
+}
+
+#[test]
+fn the_timeline_sets_incidents_among_what_led_to_them() {
+    let text = replay(&["--cluster", "store", "--cluster", "erp"]).stdout;
+    assert_eq!(
+        text.split("\n\n").next().unwrap().replace("2026-03-01T", ""),
+        "\
+10:01:30Z  store  change            UpdateCluster by ops@example.com: cluster maximums cpu=5, memory=5
+10:02:00Z  erp    began             quota_exceeded  erp/backend
+10:02:40Z  erp    scale-up failed   quota_exceeded  pool-3 (us-central1-a)
+10:03:00Z  store  began             cluster_limit_reached  store/api and 1 more
+10:05:00Z  store  fired (warning)   cluster_limit_reached  store/api and 1 more
+10:07:00Z  erp    fired (warning)   quota_exceeded  erp/backend
+10:17:00Z  erp    now critical      quota_exceeded  erp/backend
+10:18:00Z  store  now critical      cluster_limit_reached  store/api and 1 more
+10:21:20Z  erp    ended: scheduled  quota_exceeded  erp/backend"
+    );
+    // The one line that shows the cause is not lost among the scheduler's.
+    assert!(text.contains("pod didn't trigger scale-up: 1 max cluster cpu"), "{text}");
+}
+
+const ROUTES: [(&str, &str); 3] = [
+    ("pager", "severity = 'critical'"),
+    ("erp", "namespace = 'erp'"),
+    ("nobody", "cluster = 'elsewhere'"),
+];
+
+#[test]
+fn a_pipeline_shows_who_would_have_been_told_and_needs_none_of_its_secrets() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let sinks = ROUTES.map(|(name, route)| {
+        format!("[[sink]]\ntype = 'slack'\nname = '{name}'\nurl = '${{NOT_SET}}'\n{route}\n")
+    });
+    let source = "[source]\ntype = 'pubsub'\nsubscription = '${NOT_SET}'\n";
+    std::fs::write(&file, format!("{source}{}", sinks.concat())).unwrap();
+    let flags = ["--pipeline", file.path().to_str().unwrap()];
+
+    let routed = incidents(&flags);
+    let of = |cause: &str| &routed.iter().find(|it| it["cause"] == cause).unwrap()["sinks"];
+    let expected = json!({"erp": "2026-03-01T10:07:00Z", "pager": "2026-03-01T10:17:00Z"});
+    assert_eq!([of("quota_exceeded"), of("pod_deleted_while_waiting")], [&expected, &json!({})]);
+    assert!(incidents(&[]).iter().all(|incident| incident.get("sinks").is_none()));
+
+    let text = replay(&flags).stdout;
+    assert_eq!(text.matches("-> pager").count(), 3, "{text}");
+    assert!(text.contains("3 incidents  pager\n") && text.contains("0 incidents  nobody\n"));
+    let markdown = replay(&[&flags[..], &["--format", "markdown"]].concat()).stdout;
+    assert!(markdown.contains("|pager|3|\n|erp|1|\n|nobody|0|\n|(no sink)|2|\n"), "{markdown}");
+    assert!(markdown.contains("erp at 2026-03-01 10:07:00, pager at 2026-03-01 10:17:00"));
+
+    // The service, with the same routes, first tells each sink at those times.
+    let sinks =
+        ROUTES.map(|(name, route)| format!("[[sink]]\ntype = 'file'\npath = '{name}'\n{route}\n"));
+    let mut service = Service::new(&format!("{FILE_SOURCE}{}", sinks.concat()));
+    service.append("log.jsonl", &Vec::from_iter(DEMO_LOG.lines()));
+    service.start();
+    service.finish();
+    for (incident, (sink, _)) in routed.iter().flat_map(|it| ROUTES.map(|route| (it, route))) {
+        let first = service.read(sink).into_iter().find(|alert| alert["id"] == incident["id"]);
+        assert_eq!(first.unwrap_or_default()["changed_at"], incident["sinks"][sink]);
+    }
+
+    // A variable that decides a route is still needed, and a misspelt table is still refused.
+    for (text, complaint) in [
+        ("[[sink]]\ntype = 'stdout'\nnamespace = '${NOT_SET}'", "NOT_SET is not set"),
+        ("[polcy]", "unknown key `polcy`"),
+    ] {
+        std::fs::write(&file, text).unwrap();
+        let outcome = replay(&flags);
+        assert!(
+            outcome.code == Some(1) && outcome.stderr.contains(complaint),
+            "{}",
+            outcome.stderr
+        );
+    }
+}
+
+#[test]
+fn flags_narrow_the_incidents() {
+    let cases: [(&[&str], &str); 6] = [
+        (&["--cluster", "erp", "--cluster", "shop"], "shop erp"),
+        (&["--namespace", "erp"], "erp"),
+        (&["--to", "2026-03-01T11:02:00+01:00", "--namespace", "nothing"], ""),
+        (&["--from", "2026-03-01T10:19:00Z", "--cluster", "reports"], ""),
+        (&["--from", "2026-03-01", "--to", "2026-03-02"], "tools shop reports store erp"),
+        (&["--from", "2h"], ""),
+    ];
+    for (flags, expected) in cases {
+        let found = incidents(flags);
+        let clusters = Vec::from_iter(found.iter().map(|it| it["cluster"].as_str().unwrap()));
+        assert_eq!(clusters.join(" "), expected, "{flags:?}");
+    }
+    assert!(replay(&["--from", "2h"]).stderr.contains("leave out all"));
+    assert_eq!(replay(&["--from", "yesterday"]).code, Some(2));
+}
+
+#[test]
+fn every_output_is_the_same_whatever_the_order_and_the_workers() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["report.html", "past.txt"].map(|name| folder.path().join(name));
+    let [report, past] = paths.each_ref().map(|path| path.to_str().unwrap());
+    let outputs = |workers, log: &[String]| {
+        let files = ["--report", report, "--openmetrics", past];
+        let flags = ["replay", "-", "--format", "markdown", "--workers", workers];
+        let markdown = stallwatch(&[&flags[..], &files].concat(), log.join("\n")).stdout;
+        let [report, past] = paths.each_ref().map(|path| std::fs::read_to_string(path).unwrap());
+        [markdown, report, past]
+    };
+    let mut log = crate::rig::fleet::mixed(1, 20);
+    let expected = outputs("1", &log);
+    assert!(expected.iter().all(|output| output.contains("quota_exceeded")));
+    fastrand::Rng::with_seed(1).shuffle(&mut log);
+    assert!(outputs("3", &log) == expected);
+}
+
+#[test]
+fn an_output_never_replaces_the_input() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, DEMO_LOG).unwrap();
+    let path = file.path().to_str().unwrap();
+    assert_eq!(stallwatch(&["replay", path, "--report", path], "").code, Some(2));
+    assert_eq!(std::fs::read_to_string(path).unwrap(), DEMO_LOG);
+    assert!(replay(&["--openmetrics", "no/such/folder"]).stderr.contains("a folder that exists"));
+}
+
+#[test]
+fn what_the_input_lacks_is_said() {
+    let other = r#"{"logName":"projects/p/logs/stdout","timestamp":"2026-03-01T10:00:00Z"}"#;
+    let outcome = stallwatch(&["replay", "-"], other);
+    let filter = stallwatch(&["sink-filter"], "").stdout;
+    assert!(outcome.stderr.contains("stdout"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains(filter.trim()), "{}", outcome.stderr);
+
+    let events = Vec::from_iter(DEMO_LOG.lines().filter(|line| line.contains("/logs/events")));
+    let outcome = stallwatch(&["replay", "-", "--format", "markdown"], events.join("\n"));
+    for said in [&outcome.stderr, &outcome.stdout] {
+        assert!(said.contains("no audit log") && said.contains("no autoscaler visibility log"));
+        assert!(!said.contains("no Kubernetes events"));
+    }
+}

@@ -1,0 +1,204 @@
+//! The report and the live pages, used in a real browser.
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::browser::Browser;
+use crate::rig::fleet::{Stall, in_time_order};
+use crate::rig::service::{FILE_SOURCE, Service};
+use crate::rig::wait_until;
+use crate::support::stallwatch;
+
+const DEMO: &str = include_str!("../../pipelines/demo.jsonl");
+const TITLES: &str = ".incident .what b";
+const SEARCH: &str = "[name=search]";
+/// Select all, let go of the control key, and delete.
+const CLEAR: &str = "\u{e009}a\u{e000}\u{e003}";
+/// It has no quotes, so that it can stand in a JSON string.
+const MARKUP: &str = "</script><script>window.ran=1</script><img src=x onerror=window.ran=1>";
+
+/// Returns the URL of the report.
+fn report(folder: &TempDir, log: &str, flags: &[&str]) -> String {
+    let file = folder.path().join("report.html");
+    let arguments = [&["replay", "-", "--report", file.to_str().unwrap()], flags].concat();
+    let replay = stallwatch(&arguments, log);
+    assert_eq!(replay.code, Some(0), "{}", replay.stderr);
+    format!("file://{}", file.display())
+}
+
+/// The demo, with markup as the name of a workload and of a cluster, and in a message.
+fn log_with_markup() -> String {
+    DEMO.replace("\"checkout\"", &format!("\"{MARKUP}\""))
+        .replace("\"cluster_name\":\"shop\"", &format!("\"cluster_name\":\"{MARKUP}\""))
+        .replace(
+            "pod didn't trigger scale-up: ",
+            &format!("pod didn't trigger scale-up: 1 {MARKUP}, "),
+        )
+}
+
+#[track_caller]
+fn assert_markup_is_text(browser: &Browser, places: &[&str]) {
+    for place in places {
+        assert!(browser.text(place).contains(MARKUP), "{place}: {}", browser.text(place));
+    }
+    assert_eq!(
+        browser.evaluate("[typeof window.ran, document.images.length]"),
+        json!(["undefined", 0])
+    );
+    browser.assert_console_is_empty();
+}
+
+/// What the report and the live page have in common, on the demo.
+fn use_the_filters(browser: &Browser) {
+    assert_eq!(browser.text("h1"), "5 incidents in 5 clusters, 2 still firing");
+    assert_eq!(browser.texts(TITLES).len(), 5);
+    assert!(browser.text("#legend").contains("quota_exceeded"));
+    assert_eq!(browser.texts("#pending path").len(), 4);
+    assert!(browser.text("#lost").contains("quota_exceeded 34 1"), "{}", browser.text("#lost"));
+    assert!(browser.text("#waits").contains("All clusters 6"), "{}", browser.text("#waits"));
+    assert!(browser.text("#tiles").contains("Failed scale-ups 1 of 4"));
+    assert_eq!(browser.texts("#marks i").len(), 1);
+
+    browser.type_in(SEARCH, "BACKEND erp");
+    assert_eq!(browser.texts(TITLES), ["erp/backend"]);
+    browser.type_in(SEARCH, "nothing");
+    assert_eq!(browser.text("#none"), "No incident matches these filters.");
+    browser.type_in(SEARCH, CLEAR);
+    browser.click("[name=stage] option:nth-child(3)");
+    assert_eq!(browser.text("#matches"), "3 of 5");
+    browser.click("[name=severity] option:nth-child(2)");
+    assert_eq!(browser.texts(TITLES), ["erp/backend"]);
+
+    // The address holds the filters, and a cluster narrows the charts too.
+    browser.click("[name=cluster] option:nth-child(2)");
+    browser.open(&browser.url());
+    assert_eq!(browser.texts(TITLES), ["erp/backend"]);
+    assert_eq!(browser.texts("#legend li"), ["quota_exceeded", "normal waiting"]);
+    assert_eq!(browser.texts("#marks i").len(), 0);
+    browser.assert_console_is_empty();
+}
+
+#[test]
+fn the_report_works_offline() {
+    let (browser, folder) = (Browser::start(), tempfile::tempdir().unwrap());
+    let url = report(&folder, DEMO, &[]);
+    browser.open(&url);
+    use_the_filters(&browser);
+
+    assert_eq!(browser.text(".particulars"), "");
+    browser.click(".incident:not([hidden]) summary");
+    let particulars = browser.text(".particulars");
+    assert!(particulars.contains("CPUS") && particulars.contains("in backoff"), "{particulars}");
+    let id = browser.text(".particulars dd code");
+    browser.open(&format!("{url}#{id}"));
+    assert_eq!(browser.text(".particulars"), particulars);
+    assert_eq!(browser.evaluate("performance.getEntriesByType('resource')"), json!([]));
+
+    let background = |scheme: &str| {
+        let features = json!([{"name": "prefers-color-scheme", "value": scheme}]);
+        browser.devtools("Emulation.setEmulatedMedia", json!({"features": features}));
+        browser.evaluate("getComputedStyle(document.body).backgroundColor")
+    };
+    assert_ne!(background("dark"), background("light"));
+    let phone = json!({"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": false});
+    browser.devtools("Emulation.setDeviceMetricsOverride", phone);
+    assert_eq!(browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), true);
+    browser.assert_console_is_empty();
+
+    browser.open(&report(&folder, &log_with_markup(), &[]));
+    browser.click("[data-cause=node_selector_mismatch] summary");
+    assert_markup_is_text(&browser, &[TITLES, ".cluster h3", "[name=cluster]", ".log"]);
+}
+
+#[test]
+fn a_report_holds_no_incident_or_thousands() {
+    let (browser, folder) = (Browser::start(), tempfile::tempdir().unwrap());
+    for log in ["", include_str!("../data/scenarios/normal-scale-up.jsonl")] {
+        browser.open(&report(&folder, log, &[]));
+        assert_eq!(browser.text("h1"), "No incidents");
+        assert!(!browser.text("main").contains("NaN"));
+        browser.assert_console_is_empty();
+    }
+
+    let stall = |number: u32| Stall {
+        namespace: format!("team-{number}-a"),
+        minutes: 6,
+        ..Stall::new(&format!("fleet-{}", number % 20), &format!("cluster-{number}"))
+    };
+    let log = Vec::from_iter((0..2_000).flat_map(|number| stall(number).entries()));
+    browser.open(&report(&folder, &log.join("\n"), &[]));
+    assert_eq!(browser.text("#matches"), "the 20 most pressing of 2,000");
+    browser.type_in(SEARCH, "team-1999-a");
+    assert_eq!(browser.texts(TITLES), ["team-1999-a/web"]);
+    browser.type_in(SEARCH, CLEAR);
+    browser.click("#more button");
+    assert_eq!(browser.texts(TITLES).len(), 2_000);
+    browser.assert_console_is_empty();
+}
+
+/// A service that has read a log, and stays up for more. Returns it with its address.
+fn serving(log: &str, web: &str) -> (Service, String) {
+    let mut service = Service::new("");
+    let pipeline = format!("{FILE_SOURCE}[web]\nlisten = '127.0.0.1:0'\n{web}");
+    std::fs::write(service.path("pipeline.toml"), pipeline).unwrap();
+    service.append("log.jsonl", &Vec::from_iter(log.lines()));
+    service.start();
+    let address = service.address();
+    (service, address)
+}
+
+#[test]
+fn the_live_page_follows_the_service() {
+    let (browser, (mut service, address)) = (Browser::start(), serving(DEMO, ""));
+    wait_until("the demo's end", || service.metric("time_to_schedule_seconds_count") == 6.);
+    wait_until("its incidents", || service.get("/").1.contains("5 clusters, 2 still firing"));
+    browser.open(&format!("http://{address}/"));
+    use_the_filters(&browser);
+
+    browser.click(".incident:not([hidden]) a");
+    assert!(browser.url().starts_with(&format!("http://{address}/incidents/")));
+    assert!(browser.text("h1").contains("CPUS") && browser.text(".log").contains("in backoff"));
+    browser.click(".top a");
+    browser.type_in(SEARCH, "late");
+    browser.click("nav a:first-child");
+    assert_eq!(browser.url(), format!("http://{address}/?range=1h#search=late"));
+
+    // The page refreshes when it comes into view, as it does every half minute.
+    let refresh = || browser.evaluate("document.dispatchEvent(new Event('visibilitychange'))");
+    let start = "2026-03-01T10:25:00Z".parse().unwrap();
+    let stall = Stall {
+        namespace: "late".into(),
+        start,
+        minutes: 9,
+        ends: false,
+        ..Stall::new("other", "main")
+    };
+    service.write_input(&in_time_order(stall.entries()));
+    wait_until("the new incident, through the filter", || {
+        refresh();
+        browser.texts(TITLES).contains(&"late/web".to_owned())
+    });
+    browser.assert_console_is_empty();
+
+    service.finish();
+    refresh();
+    wait_until("the warning", || browser.text("#stale").contains("does not answer"));
+    assert!(browser.texts(TITLES).contains(&"late/web".to_owned()));
+}
+
+#[test]
+fn behind_a_token_the_live_pages_show_markup_as_text() {
+    let (browser, (_service, address)) =
+        (Browser::start(), serving(&log_with_markup(), "token = 'sesame'"));
+    wait_until("the incidents", || {
+        browser.open(&format!("http://anyone:sesame@{address}/"));
+        browser.text("h1").contains("5 clusters, 2 still firing")
+    });
+    assert_markup_is_text(&browser, &[TITLES, ".cluster h3", "[name=cluster]"]);
+
+    browser.evaluate("document.querySelector('h1').remove()");
+    browser.evaluate("document.dispatchEvent(new Event('visibilitychange'))");
+    wait_until("a refresh with the token", || !browser.text("h1").is_empty());
+    browser.click("[data-cause=node_selector_mismatch] a");
+    assert_markup_is_text(&browser, &["h1", ".kicker", ".log"]);
+}
