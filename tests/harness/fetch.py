@@ -113,6 +113,19 @@ def debian_package(package: str) -> Path:
     return cached(package, package, build)
 
 
+def conda_packages(name: str, *packages: str) -> Path:
+    """The prefix of these conda-forge packages. It is moved, so they must be self-contained."""
+
+    def build(into: Path) -> None:
+        if not shutil.which("micromamba"):
+            raise ServiceError(f"install micromamba, which fetches {name}")
+        channel = ["--override-channels", "--channel=conda-forge"]
+        prefix = f"--prefix={into / 'prefix'}"
+        run("micromamba", "create", "--yes", "--no-deps", prefix, *channel, *packages)
+
+    return cached(name, " ".join(packages), build) / "prefix"
+
+
 def collector() -> Path:
     source = HERE / "collector"
     folder = cached(

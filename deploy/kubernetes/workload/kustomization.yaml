@@ -1,0 +1,5 @@
+# The Deployment that every layout starts from.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - deployment.yaml
