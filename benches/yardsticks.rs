@@ -2,7 +2,9 @@
 //!
 //! ```text
 //! read FILE                     find every line end, on two threads: the limit for any reader
-//! produce BROKERS TOPIC         make the topic, and send it the lines of standard input
+//! create BROKERS TOPIC          make the topic
+//! produce BROKERS TOPIC         send it the lines of standard input
+//! produce BROKERS TOPIC RATE    ...so many a second, with each time in them set to the present
 //! consume BROKERS TOPIC COUNT   fetch that many records and throw them away
 //! ```
 
@@ -10,8 +12,9 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufRead};
 use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::executor::block_on;
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::consumer::{BaseConsumer, Consumer};
@@ -19,6 +22,8 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
 const READ_BYTES: usize = 256 << 10;
 const PARTITIONS: i32 = 4;
+const ENTRIES_PER_PAUSE: u32 = 32;
+const GENERATED_TIME: &[u8] = b"\"2026-0";
 const PATIENCE: Duration = Duration::from_secs(60);
 
 type Outcome = Result<(), Box<dyn Error>>;
@@ -27,7 +32,9 @@ fn main() -> Outcome {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["read", path] => read(&File::open(path)?),
-        ["produce", brokers, topic] => produce(brokers, topic),
+        ["create", brokers, topic] => create(brokers, topic),
+        ["produce", brokers, topic] => produce(brokers, topic, None),
+        ["produce", brokers, topic, rate] => produce(brokers, topic, Some(rate.parse()?)),
         ["consume", brokers, topic, count] => consume(brokers, topic, count.parse()?),
         _ => {
             eprintln!("This is a part of benches/run.");
@@ -59,22 +66,45 @@ fn client(brokers: &str) -> ClientConfig {
     config
 }
 
-fn produce(brokers: &str, topic: &str) -> Outcome {
+fn create(brokers: &str, topic: &str) -> Outcome {
     let admin: AdminClient<_> = client(brokers).create()?;
     let new_topic = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(1));
-    futures::executor::block_on(admin.create_topics([&new_topic], &AdminOptions::new()))?;
+    let created = block_on(admin.create_topics([&new_topic], &AdminOptions::new()))?;
+    created.into_iter().try_for_each(|outcome| outcome.map(drop).map_err(|(_, code)| code.into()))
+}
 
+fn produce(brokers: &str, topic: &str, rate: Option<u32>) -> Outcome {
     let producer: BaseProducer = client(brokers).create()?;
-    for line in io::stdin().lock().split(b'\n') {
+    producer.client().fetch_metadata(Some(topic), PATIENCE)?;
+    let began = Instant::now();
+    for (number, line) in (0..).zip(io::stdin().lock().split(b'\n')) {
+        let mut line = line?;
+        if let Some(rate) = rate {
+            if number % ENTRIES_PER_PAUSE == 0 {
+                let due = began + Duration::from_secs(1) * number / rate;
+                std::thread::sleep(due.saturating_duration_since(Instant::now()));
+            }
+            set_times_to_now(&mut line);
+        }
         while producer.in_flight_count() > 50_000 {
             producer.poll(Duration::from_millis(5));
         }
-        producer
-            .send(BaseRecord::<(), _>::to(topic).payload(&line?))
-            .map_err(|(error, _)| error)?;
+        let record = BaseRecord::<(), _>::to(topic).payload(&line);
+        producer.send(record).map_err(|(error, _)| error)?;
         producer.poll(Duration::ZERO);
     }
     Ok(producer.flush(PATIENCE)?)
+}
+
+/// Each time keeps its number of digits.
+#[expect(clippy::disallowed_methods, reason = "the library's clock is private")]
+fn set_times_to_now(line: &mut [u8]) {
+    let now = format!("{:.9}", jiff::Timestamp::now());
+    let starts: Vec<usize> = memchr::memmem::find_iter(line, GENERATED_TIME).collect();
+    for start in starts {
+        let time = line[start + 1..].iter_mut().take_while(|byte| **byte != b'Z');
+        time.zip(now.bytes()).for_each(|(byte, new)| *byte = new);
+    }
 }
 
 fn consume(brokers: &str, topic: &str, count: u64) -> Outcome {

@@ -13,6 +13,8 @@ mod demo;
 mod engine;
 mod entry;
 mod explain;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod message;
 mod model;
 mod pipeline;
@@ -20,6 +22,8 @@ mod policy;
 mod report;
 mod sink;
 mod source;
+#[cfg(feature = "stages")]
+pub mod stages;
 mod store;
 mod telemetry;
 mod web;

@@ -6,6 +6,7 @@ import (
 
 	"github.com/open-telemetry/opentelemetry-collector-contrib/connector/countconnector"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/groupbyattrsprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/transformprocessor"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/filelogreceiver"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/receiver/kafkareceiver"
@@ -13,6 +14,7 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
 	"go.opentelemetry.io/collector/otelcol"
+	"go.opentelemetry.io/collector/processor/batchprocessor"
 	"go.opentelemetry.io/collector/service/telemetry"
 )
 
@@ -25,8 +27,10 @@ func must[T any](value T, err error) T {
 
 func main() {
 	parts := otelcol.Factories{
-		Receivers:  must(otelcol.MakeFactoryMap(filelogreceiver.NewFactory(), kafkareceiver.NewFactory())),
-		Processors: must(otelcol.MakeFactoryMap(transformprocessor.NewFactory())),
+		Receivers: must(otelcol.MakeFactoryMap(filelogreceiver.NewFactory(), kafkareceiver.NewFactory())),
+		Processors: must(otelcol.MakeFactoryMap(
+			batchprocessor.NewFactory(), groupbyattrsprocessor.NewFactory(), transformprocessor.NewFactory(),
+		)),
 		Connectors: must(otelcol.MakeFactoryMap(countconnector.NewFactory())),
 		Exporters:  must(otelcol.MakeFactoryMap(fileexporter.NewFactory())),
 		// It spends nothing on metrics about itself.

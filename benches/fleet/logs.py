@@ -1,7 +1,9 @@
 """Whole logs: the stories of a fleet, in the order in which Logging would export them."""
 
 import json
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
@@ -17,6 +19,7 @@ CLUSTERS_PER_PROJECT = 8
 MOST_ENTRIES_PER_SECOND = 50
 LEAST_SECONDS = 3600
 DUPLICATE_SHARE = 0.005
+SHUFFLE_PILES = 64
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,25 @@ def fleet_lines(log: Log, mix: Mix, size: int) -> Iterator[str]:
     yield from log.take_until(float("inf"))
 
 
-def write_fleet(path: Path, mix: str, megabytes: int, seed: int) -> None:
+def shuffle(path: Path, rng: Random) -> None:
+    """Deals the lines into piles on disk, each of which is small enough to shuffle in memory."""
+    with ExitStack() as stack:
+        piles = [
+            stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+            for _ in range(SHUFFLE_PILES)
+        ]
+        with path.open("rb") as file:
+            for line in file:
+                rng.choice(piles).write(line)
+        with path.open("wb") as file:
+            for pile in piles:
+                pile.seek(0)
+                lines = pile.readlines()
+                rng.shuffle(lines)
+                file.writelines(lines)
+
+
+def write_fleet(path: Path, mix: str, megabytes: int, seed: int, *, shuffled: bool) -> None:
     """Writes the log, and then beside it what a replay must find."""
     log, entries = Log(Random(seed)), 0
     with path.open("w") as file:
@@ -97,6 +118,8 @@ def write_fleet(path: Path, mix: str, megabytes: int, seed: int) -> None:
             copies = 2 if log.rng.random() < DUPLICATE_SHARE else 1
             file.write(line * copies)
             entries += copies
+    if shuffled:
+        shuffle(path, log.rng)
     expected = {"entries": entries, "fired": log.planted}
     expectation_of(path).write_text(json.dumps(expected, indent=1) + "\n")
 

@@ -8,7 +8,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -52,7 +53,11 @@ def timed(command: Command, cores: int = 2) -> Usage:
 
 def report(what: str, figure: str, target: str = "", *, met: bool = True) -> None:
     verdict = f"target {target}: {'met' if met else 'MISSED'}" if target else ""
-    print(f"  {what:44}{figure:34}{verdict}".rstrip(), flush=True)
+    print(f"  {what:44}{figure:38}{verdict}".rstrip(), flush=True)
+
+
+def per_cpu_second(entries: int, cpu_seconds: float) -> str:
+    return f"{entries / cpu_seconds:,.0f} entries per CPU second"
 
 
 @dataclass(frozen=True)
@@ -65,16 +70,15 @@ class Log:
         size = f"{self.path.stat().st_size / 1e6:,.0f} MB"
         return f"{size}, {self.entries:,} entries, {len(self.planted)} planted incidents"
 
-    def check(self, replayed: str) -> None:
-        """Exactly the planted incidents fire, and every entry is accounted for."""
+    def check(self, incidents: list[Json]) -> None:
+        """Exactly the planted incidents fired."""
 
         def name(incident: Json, workloads: list[str]) -> str:
             return f"{incident['cluster']} {incident['cause']} {sorted(workloads)}"
 
-        result = json.loads(replayed)
         fired = sorted(
             name(one, ["{namespace}/{kind}/{name}".format(**held) for held in one["workloads"]])
-            for one in result["incidents"]
+            for one in incidents
             if one["fired_at"]
         )
         planted = sorted(name(one, one["workloads"]) for one in self.planted)
@@ -83,8 +87,6 @@ class Log:
                 f"{self.path}: {len(fired)} incidents fired for {len(planted)} planted; "
                 f"only on one side: {sorted(set(fired) ^ set(planted))[:10]}"
             )
-        if (result["summary"]["entries"], result["summary"]["invalid"]) != (self.entries, 0):
-            raise BenchError(f"{self.path}: {self.entries} entries counted as {result['summary']}")
 
 
 @dataclass
@@ -92,11 +94,15 @@ class Bench:
     folder: Path
     megabytes: int
     rounds: int
+    days: int
     duckdb_peer: Path
+    # Whatever must be stopped or removed when the run ends.
+    cleanup: ExitStack
+    _servers: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def _built(self) -> dict[str, Path]:
-        cargo = ["cargo", "build", "--release", "--bins", "--bench", "yardsticks"]
+        cargo = ["cargo", "build", "--release", "--bins", "--bench=yardsticks", "--features=stages"]
         printed = subprocess.check_output(
             [*cargo, "--message-format=json-render-diagnostics"], cwd=ROOT
         )
@@ -112,18 +118,37 @@ class Bench:
     def yardsticks(self) -> Path:
         return self._built["yardsticks"]
 
-    def log(self, mix: str, times: int = 1) -> Log:
+    def scratch(self) -> Path:
+        return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(dir=self.folder)))
+
+    def server(self, name: str) -> str:
+        """The address of a real server on loopback, which runs until the end."""
+        if name not in self._servers:
+            services = ROOT / "tests/services"
+            variables = os.environ | {"STALLWATCH_SERVICES": str(self.scratch())}
+            self.cleanup.callback(subprocess.call, [services, "down", name], env=variables)
+            printed = subprocess.check_output([services, "up", name], env=variables, text=True)
+            self._servers[name] = dict(map(str.split, printed.splitlines()))[name]
+        return self._servers[name]
+
+    def log(self, mix: str, scale: float = 1, *, shuffled: bool = False) -> Log:
         """Generated once for each size and each version of the generator."""
         sources = b"".join(path.read_bytes() for path in sorted(ROOT.glob("benches/fleet/*.py")))
-        version, megabytes = hashlib.sha256(sources).hexdigest()[:8], self.megabytes * times
-        path = self.folder / f"{mix}-{megabytes}-{version}.jsonl"
+        version, megabytes = hashlib.sha256(sources).hexdigest()[:8], round(self.megabytes * scale)
+        order = "shuffled" if shuffled else "received"
+        path = self.folder / f"{mix}-{megabytes}-{order}-{version}.jsonl"
         if not logs.expectation_of(path).exists():
             print(f"generating {path}", file=sys.stderr)
-            logs.write_fleet(path, mix, megabytes, seed=1)
+            # A child's peak memory starts from its parent's, so this process must stay small.
+            options = [f"--megabytes={megabytes}", *["--shuffle"] * shuffled]
+            subprocess.check_call([ROOT / "benches/generate", mix, path, *options])
         expected = json.loads(logs.expectation_of(path).read_text())
         return Log(path, expected["entries"], expected["fired"])
 
     def replay(self, log: Log, cores: int = 2) -> Usage:
         usage = timed([self.stallwatch, "replay", "--format", "json", log.path], cores)
-        log.check(usage.output)
-        return usage
+        result = json.loads(usage.output)
+        log.check(result["incidents"])
+        if (result["summary"]["entries"], result["summary"]["invalid"]) != (log.entries, 0):
+            raise BenchError(f"{log.path}: {log.entries} entries counted as {result['summary']}")
+        return replace(usage, output="")

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 
-from .bench import Bench, Command, Usage, report, timed
+from . import collector
+from .bench import Bench, Command, Usage, per_cpu_second, report, timed
 
 DUCKDB_TARGETS = {"filtered": 1.5, "firehose": 3.0}
 
@@ -48,7 +49,6 @@ def replay(bench: Bench) -> None:
         print(f"{mix}: {log}; exactly those fired")
         report("reading and finding line ends", f"{limit.seconds:.3f} s")
         report("replay", describe(ours))
-        report("entries per CPU second", f"{log.entries / ours.cpu_seconds:,.0f}")
         report("replay's time over the limit's", f"{ours.seconds / limit.seconds:.2f}")
         if peers:
             peer = median(peers[1:])
@@ -70,12 +70,21 @@ def cores(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    small, large = bench.log("filtered"), bench.log("filtered", times=10)
+    small, large = bench.log("filtered"), bench.log("filtered", 10, shuffled=True)
     turns = [(bench.replay(small), bench.replay(large)) for _ in range(1 + bench.rounds)]
     once, tenfold = (median(runs) for runs in zip(*turns[1:], strict=True))
     ratio, peak = tenfold.seconds / once.seconds, max(run.peak_mebibytes for _, run in turns)
-    print(f"ten times filtered: {large}")
+    print(f"ten times filtered, shuffled: {large}; exactly those fired")
     report("replay of the log", describe(once))
     report("replay of ten times the log", describe(tenfold))
     report("ratio of the times", f"{ratio:.1f}", "12", met=ratio <= 12)
     report("peak memory", f"{peak:.0f} MiB", "256", met=peak < 256)
+
+
+def against_collector(bench: Bench) -> None:
+    for mix in DUCKDB_TARGETS:
+        log = bench.log(mix)
+        ours = median(bench.replay(log) for _ in range(bench.rounds)).cpu_seconds
+        print(f"{mix}: {log}")
+        report("replay", per_cpu_second(log.entries, ours))
+        collector.compare(bench, log, collector.from_file(log), ours)

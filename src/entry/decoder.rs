@@ -147,9 +147,14 @@ fn unwrapped_received_at(record: &[u8]) -> Option<Time> {
     }
     static KEY: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"receiveTimestamp\""));
 
-    let rest = record.get(KEY.find(record)? + KEY.needle().len()..)?;
+    let rest = match KEY.find(record) {
+        Some(key) => record.get(key + KEY.needle().len()..)?,
+        None if prefilter::has_escaped_letter(record) => &[],
+        None => return None,
+    };
     // Logging stamps every entry, so the only such key is the entry's own.
-    match prefilter::plain_value(rest).filter(|_| KEY.find(rest).is_none()) {
+    let is_only = KEY.find(rest).is_none() && !prefilter::has_escaped_letter(record);
+    match prefilter::plain_value(rest).filter(|_| is_only) {
         Some(time) => str::from_utf8(time).ok()?.parse().ok(),
         None => json::parse::<Received<'_>>(utf8(record).ok()?).ok()?.at.parse().ok(),
     }

@@ -3,6 +3,8 @@
 //! It searches for a few keys, and cannot tell how deep each one lies. So it rejects only when every
 //! occurrence of a key agrees, and when no escape could hide one more.
 
+use std::sync::LazyLock;
+
 use memchr::memmem::Finder;
 
 use super::Stream;
@@ -50,7 +52,6 @@ pub struct Prefilter {
     log_name: Finder<'static>,
     reason: Finder<'static>,
     method_name: Finder<'static>,
-    ascii_escape: Finder<'static>,
     /// Every denial by Warden, or by GKE's authorizer or webhooks, has one of these.
     denials: [Finder<'static>; 2],
 }
@@ -62,7 +63,6 @@ impl Prefilter {
             log_name: Finder::new("\"logName\""),
             reason: Finder::new("\"reason\""),
             method_name: Finder::new("\"methodName\""),
-            ascii_escape: Finder::new("\\u00"),
             denials: [Finder::new("denied"), Finder::new("GKE")],
         }
     }
@@ -84,7 +84,7 @@ impl Prefilter {
             }
             Some(_) => false,
         };
-        if is_noise && self.log_name.find(rest).is_none() && !self.has_escaped_letter(record) {
+        if is_noise && self.log_name.find(rest).is_none() && !has_escaped_letter(record) {
             return Verdict::Reject { log_id };
         }
         Verdict::Parse
@@ -93,13 +93,12 @@ impl Prefilter {
     fn may_be_denial(&self, record: &[u8]) -> bool {
         self.denials.iter().any(|word| word.find(record).is_some())
     }
+}
 
-    /// Writers escape punctuation often, and letters (0x41 to 0x7a) as good as never.
-    fn has_escaped_letter(&self, record: &[u8]) -> bool {
-        self.ascii_escape
-            .find_iter(record)
-            .any(|escape| matches!(record.get(escape + 4), Some(b'4'..=b'7')))
-    }
+/// Writers escape punctuation often, and letters (0x41 to 0x7a) as good as never.
+pub fn has_escaped_letter(record: &[u8]) -> bool {
+    static ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\\u00"));
+    ESCAPE.find_iter(record).any(|escape| matches!(record.get(escape + 4), Some(b'4'..=b'7')))
 }
 
 /// Whether the key occurs, and each time with a value that passes the test.

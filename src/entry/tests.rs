@@ -6,13 +6,15 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::classify::Classifier;
+use crate::policy::{Policy, PolicySettings};
 
 const EVENT: &str = r#"{"logName":"projects/p/logs/events","timestamp":"2026-03-01T10:00:00Z",
  "receiveTimestamp":"2026-03-01T10:00:02Z","insertId":"???>>>",
  "jsonPayload":{"reason":"FailedScheduling","involvedObject":{"kind":"Pod"}}}"#;
 
 /// The names and values that the prefilter looks for, and the bytes that the scanner does.
-const LOOK_ALIKES: [&str; 14] = [
+const LOOK_ALIKES: [&str; 15] = [
     "logName",
     "reason",
     "methodName",
@@ -20,6 +22,7 @@ const LOOK_ALIKES: [&str; 14] = [
     "projects/p/logs/stdout",
     "projects/p/logs/events",
     "Pulled",
+    "2030-01-01T00:00:00Z",
     "io.k8s.coordination.v1.leases.update",
     r#""logName":"projects/p/logs/stdout""#,
     r#"}]"{["#,
@@ -82,7 +85,8 @@ impl Scrambler {
                 ' '.. if !escaped => self.text.push(character),
                 _ => {
                     for unit in character.encode_utf16(&mut [0; 2]) {
-                        self.text.push_str(&format!("\\u{unit:04x}"));
+                        let digits = [format!("{unit:04x}"), format!("{unit:04X}")];
+                        self.text.extend(["\\u", &digits[self.rng.usize(..2)]]);
                     }
                 }
             }
@@ -124,7 +128,7 @@ fn entries_of_ours_decode_as_serde_json_reads_them_however_they_are_written() {
         let payload = if entry["jsonPayload"].is_null() { "protoPayload" } else { "jsonPayload" };
         entry["extra"] = random_value(&mut rng, 3);
         entry[payload]["extra"] = json!({
-            LOOK_ALIKES[rng.usize(..4)]: LOOK_ALIKES[rng.usize(4..8)],
+            LOOK_ALIKES[rng.usize(..4)]: LOOK_ALIKES[rng.usize(4..9)],
             "more": random_value(&mut rng, 3),
         });
         let text = Scrambler::write(seed, &entry);
@@ -137,6 +141,41 @@ fn entries_of_ours_decode_as_serde_json_reads_them_however_they_are_written() {
         );
         let decoded = decoder.decode(text.as_bytes()).unwrap();
         assert_eq!(decoded.map(|(_, entry)| entry), Some(expected), "seed {seed}: {text}");
+        let received = entry["receiveTimestamp"].as_str().map(|time| time.parse().unwrap());
+        assert_eq!(received_at(text.as_bytes()), received, "seed {seed}: {text}");
+    }
+}
+
+/// Request bodies and visibility events are parsed only once a classifier asks for them.
+#[test]
+fn entries_give_the_same_signals_however_they_are_written() {
+    let policy = Policy::new(&PolicySettings::default()).unwrap();
+    let mut classifier = Classifier::new(policy.into());
+    let mut signals_of = |text: String| {
+        let mut signals = Vec::new();
+        classifier.classify(text.as_bytes(), &mut signals).unwrap();
+        signals
+    };
+    let (entries, mut compared) = (scenario_entries(), 0);
+    for (seed, entry) in (0..3000).zip(entries.iter().cycle()) {
+        let expected = signals_of(entry.to_string());
+        assert_eq!(signals_of(Scrambler::write(seed, entry)), expected, "seed {seed}: {entry}");
+        compared += expected.len();
+    }
+    assert!(compared > 2000);
+}
+
+#[test]
+fn entries_of_other_logs_are_ignored_whatever_they_quote() {
+    let (entries, mut decoder) = (scenario_entries(), Decoder::new(false));
+    for (seed, ours) in (0..1000).zip(entries.iter().cycle()) {
+        let mut entry = json!({"logName": "projects/p/logs/stdout"});
+        match seed % 2 {
+            0 => entry["jsonPayload"] = ours.clone(),
+            _ => entry["textPayload"] = ours.to_string().into(),
+        }
+        let text = Scrambler::write(seed, &entry);
+        assert_eq!(decoder.decode(text.as_bytes()), Ok(None), "seed {seed}: {text}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! The pipeline file, and the wiring from source to sinks. It neither parses nor diagnoses.
 
 mod delivery;
-mod file;
+pub mod file;
 pub mod replay;
 pub mod service;
 mod trial;
