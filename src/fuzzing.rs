@@ -88,7 +88,11 @@ pub fn paste(bytes: &[u8]) {
 pub fn pipeline(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     _ = text.parse::<Span>();
-    _ = pipeline::file::parse::<Settings>(&text, &|name| (name.len() > 3).then(|| name.to_owned()));
+    _ = pipeline::file::parse::<Settings>(
+        &text,
+        &|name| (name.len() > 3).then(|| name.to_owned()),
+        |_| (),
+    );
 }
 
 /// Signals as the store, the sort spill and Kafka hold them.
