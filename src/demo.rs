@@ -118,13 +118,19 @@ mod tests {
         let time = Regex::new(r"\d{4}-\d\d-\d\d[^\x22]*|\b[12]\d{9}\b").unwrap();
         let entries: Vec<_> = Stories::load().unwrap().ending_at(NOW).collect();
         assert_eq!(entries.len(), LOG.lines().count());
-        let times = entries.iter().flat_map(|entry| time.find_iter(&entry.json)).map(|found| {
-            let text = found.as_str();
-            text.parse().map_or_else(|_| text.parse().unwrap(), Time::from_seconds)
-        });
-        let times: Vec<Time> = times.collect();
-        assert!(*times.iter().min().unwrap() > NOW - REPEATS_EVERY);
-        assert_eq!(times.iter().max().unwrap().seconds(), NOW.seconds() - 1);
+        let seconds_in = |log: &str| {
+            let times = time.find_iter(log).map(|found| found.as_str());
+            let seconds = |text: &str| {
+                text.parse().unwrap_or_else(|_| text.parse::<Time>().unwrap().seconds())
+            };
+            let mut seconds: Vec<i64> = times.map(seconds).collect();
+            seconds.sort_unstable();
+            seconds
+        };
+        let moved: String = entries.into_iter().map(|entry| entry.json).collect();
+        let written = seconds_in(LOG);
+        let shift = NOW.seconds() - 1 - written.last().unwrap();
+        assert_eq!(seconds_in(&moved), written.iter().map(|at| at + shift).collect::<Vec<_>>());
     }
 
     #[test]

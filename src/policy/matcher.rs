@@ -1,7 +1,8 @@
 //! Which alerts a rule is about.
 
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 
+use super::Globs;
 use crate::model::{Cause, ClusterRef, Name, Workload};
 
 /// What a rule is matched against.
@@ -30,7 +31,7 @@ pub struct Matcher {
 impl Matcher {
     pub fn matches(&self, subject: &Subject<'_>) -> bool {
         let allows = |globs: &Option<Globs>, value: Option<&str>| {
-            globs.as_ref().is_none_or(|globs| value.is_some_and(|value| globs.matches(value)))
+            globs.as_ref().is_none_or(|globs| globs.allow(value))
         };
         let Subject { cause, cluster, pools, workload } = subject;
         allows(&self.cause, Some(cause.id()))
@@ -43,36 +44,6 @@ impl Matcher {
             && self
                 .node_pool
                 .as_ref()
-                .is_none_or(|globs| pools.iter().any(|pool| globs.matches(pool)))
-    }
-}
-
-/// One glob, or a list of which any may match.
-#[derive(Debug, Clone)]
-pub struct Globs(pub(super) Vec<glob::Pattern>);
-
-impl Globs {
-    fn matches(&self, value: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(value))
-    }
-}
-
-impl<'de> Deserialize<'de> for Globs {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "a glob, or a list of globs")]
-        enum Written {
-            One(String),
-            Several(Vec<String>),
-        }
-        let texts = match Written::deserialize(deserializer)? {
-            Written::One(text) => vec![text],
-            Written::Several(texts) => texts,
-        };
-        let compile = |text: &String| {
-            glob::Pattern::new(text)
-                .map_err(|error| de::Error::custom(format!("`{text}` is no glob: {}", error.msg)))
-        };
-        texts.iter().map(compile).collect::<Result<_, _>>().map(Self)
+                .is_none_or(|globs| globs.allow_among(pools.iter().map(Name::as_str)))
     }
 }

@@ -1,11 +1,13 @@
 //! Holds, severities, mutes, labels and the user's own rules. It does no I/O.
 
+mod globs;
 mod matcher;
 mod settings;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use globs::{Globs, OneOrMore};
 pub use matcher::{Matcher, Subject};
 pub use settings::{Dimension, Pattern, PolicySettings, Threshold, Timing};
 use settings::{Grouping, Rule};
@@ -174,12 +176,11 @@ impl Policy {
         let ids: Vec<&str> = Cause::BUILT_IN.iter().copied().chain(custom).map(Cause::id).collect();
         let rules = self.rules.iter().map(|rule| &rule.matcher);
         let matchers = rules.chain(self.thresholds.iter().map(|threshold| &threshold.matcher));
-        let mut globs =
-            matchers.filter_map(|matcher| matcher.cause.as_ref()).flat_map(|globs| &globs.0);
-        let Some(unmatched) = globs.find(|glob| !ids.iter().any(|id| glob.matches(id))) else {
+        let causes = matchers.filter_map(|matcher| matcher.cause.as_ref());
+        let Some(unmatched) = causes.flat_map(|globs| globs.foreign_to(&ids)).next() else {
             return Ok(());
         };
-        let nearest = ids.iter().min_by_key(|id| strsim::levenshtein(id, unmatched.as_str()));
+        let nearest = ids.iter().min_by_key(|id| strsim::levenshtein(id, unmatched));
         Err(format!("`{unmatched}` matches no cause; the nearest is `{}`", nearest.unwrap_or(&"")))
     }
 }

@@ -71,13 +71,11 @@ fn gaps(routes: &[&Route], severity: Severity) -> Vec<String> {
 }
 
 fn unknown_causes(sinks: &[SinkSettings]) -> impl Iterator<Item = String> {
-    let globs = sinks.iter().flat_map(|sink| &sink.route.cause).flat_map(|cause| cause.globs());
-    globs.filter(|glob| !Cause::BUILT_IN.iter().any(|cause| glob.is_match(cause.id()))).map(
-        |glob| {
-            let glob = glob.glob();
-            format!("a route names `{glob}`, which is no built-in cause: see `stallwatch causes`")
-        },
-    )
+    let ids: Vec<&str> = Cause::BUILT_IN.iter().map(|cause| cause.id()).collect();
+    let causes = sinks.iter().flat_map(|sink| &sink.route.cause);
+    causes.flat_map(move |globs| globs.foreign_to(&ids)).map(|glob| {
+        format!("a route names `{glob}`, which is no built-in cause: see `stallwatch causes`")
+    })
 }
 
 /// Finds a malformed URL, secret or topic name. It reads no file and needs no network.

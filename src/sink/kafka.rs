@@ -8,9 +8,9 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
 use serde::Deserialize;
 
-use super::route::OneOrMore;
 use super::{SendError, SinkError, blocking};
 use crate::client::kafka::{self, Auth, Context, LastFailure, Properties};
+use crate::policy::OneOrMore;
 use crate::wire::Message;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]

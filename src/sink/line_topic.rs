@@ -2,10 +2,10 @@
 
 use super::SinkError;
 use super::kafka::{Topic, TopicSettings};
-use super::route::OneOrMore;
 use super::settings::DEFAULT_TIMEOUT;
 use crate::client::kafka::Properties;
 use crate::model::Id;
+use crate::policy::OneOrMore;
 use crate::wire::Message;
 
 pub struct LineTopic(Topic);

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::route::{OneOrMore, Patterns, Route};
+use super::route::Route;
 use super::secret::Secret;
 use super::{SinkError, http, kafka, pagerduty, pubsub, stdout};
 use crate::catalog::Actor;
 use crate::client::kafka::{Auth, Properties};
 use crate::model::{Name, Severity, Span};
+use crate::policy::{Globs, OneOrMore};
 use crate::wire::IncidentJson;
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -112,12 +113,12 @@ struct Table {
 
     severity: Option<OneOrMore<Severity>>,
     actor: Option<OneOrMore<Actor>>,
-    cause: Option<Patterns>,
-    project: Option<Patterns>,
-    cluster: Option<Patterns>,
-    namespace: Option<Patterns>,
+    cause: Option<Globs>,
+    project: Option<Globs>,
+    cluster: Option<Globs>,
+    namespace: Option<Globs>,
     #[serde(default)]
-    labels: BTreeMap<Name, Patterns>,
+    labels: BTreeMap<Name, Globs>,
 
     format: Option<stdout::Format>,
     path: Option<PathBuf>,

@@ -31,16 +31,12 @@ fn a_rule_matches_on_every_key_that_it_has() {
         ("workload", "w*", "api"),
         ("kind", "Deployment", "Job"),
     ] {
-        check(
-            &stuck(&format!(
-                "[[rule]]\nmatch = {{ {key} = ['{other}', '{matching}'] }}\nmute = true"
-            )),
-            &[],
-        );
-        check(
-            &stuck(&format!("[[rule]]\nmatch = {{ {key} = '{other}' }}\nmute = true")),
-            &AS_USUAL,
-        );
+        let muting =
+            |globs: String| stuck(&format!("[[rule]]\nmatch = {{ {key} = {globs} }}\nmute = true"));
+        check(&muting(format!("['{other}', '{matching}']")), &[]);
+        check(&muting(format!("'{other}'")), &AS_USUAL);
+        check(&muting(format!("'!{other}'")), &[]);
+        check(&muting(format!("['*', '!{matching}']")), &AS_USUAL);
     }
 }
 

@@ -1,0 +1,100 @@
+//! Lists of globs, as policy and routes write them.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use globset::{Glob, GlobMatcher};
+use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
+use serde::{Deserialize, Deserializer, de};
+
+/// Globs, of which one must match. Those that start with `!` must not.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "OneOrMore<String>")]
+pub struct Globs {
+    wanted: Vec<GlobMatcher>,
+    unwanted: Vec<GlobMatcher>,
+}
+
+impl Globs {
+    pub fn allow(&self, value: Option<&str>) -> bool {
+        self.allow_among(value.into_iter())
+    }
+
+    /// For what a subject may have several of: one must be wanted, and none unwanted.
+    pub fn allow_among<'a>(&self, values: impl Iterator<Item = &'a str> + Clone) -> bool {
+        let values = values.filter(|value| !value.is_empty());
+        let any = |globs: &[GlobMatcher]| {
+            values.clone().any(|value| globs.iter().any(|glob| glob.is_match(value)))
+        };
+        (self.wanted.is_empty() || any(&self.wanted)) && !any(&self.unwanted)
+    }
+
+    pub fn names_some(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
+    /// The globs that match none of these, and so are probably misspelt.
+    pub fn foreign_to<'a>(&'a self, values: &[&str]) -> Vec<&'a str> {
+        let unmatched = self.all().filter(|glob| !values.iter().any(|value| glob.is_match(value)));
+        unmatched.map(|glob| glob.glob().glob()).collect()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &GlobMatcher> {
+        self.wanted.iter().chain(&self.unwanted)
+    }
+}
+
+impl PartialEq for Globs {
+    fn eq(&self, other: &Self) -> bool {
+        self.wanted.len() == other.wanted.len()
+            && self.all().map(GlobMatcher::glob).eq(other.all().map(GlobMatcher::glob))
+    }
+}
+
+impl TryFrom<OneOrMore<String>> for Globs {
+    type Error = String;
+
+    fn try_from(texts: OneOrMore<String>) -> Result<Self, String> {
+        let (mut wanted, mut unwanted) = (Vec::new(), Vec::new());
+        for text in &texts.0 {
+            let (list, glob) = match text.strip_prefix('!') {
+                Some(glob) => (&mut unwanted, glob),
+                None => (&mut wanted, text.as_str()),
+            };
+            let glob = Glob::new(glob)
+                .map_err(|error| format!("`{text}` is no glob: {}", error.kind()))?;
+            list.push(glob.compile_matcher());
+        }
+        Ok(Self { wanted, unwanted })
+    }
+}
+
+/// A string, or a list of at least one.
+#[derive(Debug, Clone, PartialEq)]
+pub struct OneOrMore<T>(pub Vec<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMore<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(OneOrMoreVisitor(PhantomData)).map(Self)
+    }
+}
+
+/// An untagged enum would do, but its error would not say which value is wrong.
+struct OneOrMoreVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMoreVisitor<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a string, or a list of at least one")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+        T::deserialize(StrDeserializer::new(text)).map(|one| vec![one])
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+        let values = Vec::deserialize(SeqAccessDeserializer::new(list))?;
+        if values.is_empty() { Err(de::Error::invalid_length(0, &self)) } else { Ok(values) }
+    }
+}
