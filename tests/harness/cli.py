@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .fetch import ServiceError
+from .fetch import TOOLS, ServiceError, conda_packages
 from .instance import Instance
 from .servers import RECIPES
 
@@ -40,6 +40,8 @@ def parse_arguments() -> argparse.Namespace:
         names.add_argument(
             "names", nargs="*", help=f"of {', '.join(RECIPES)}; all by default"
         )
+    tool = commands.add_parser("tool", help="fetch a program, and print its path")
+    tool.add_argument("name", choices=TOOLS)
     arguments = parser.parse_args()
     for name in getattr(arguments, "names", []):
         if name not in RECIPES:
@@ -78,6 +80,10 @@ def main() -> int:
     try:
         if arguments.command == "test":
             return run_tests(arguments.filter)
+        if arguments.command == "tool":
+            prefix = conda_packages(arguments.name, *TOOLS[arguments.name])
+            print(prefix / "bin" / arguments.name)
+            return 0
         names = arguments.names or list(RECIPES)
         if arguments.command == "up":
             instance.start(names)

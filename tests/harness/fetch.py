@@ -20,6 +20,15 @@ FAKE_GCS = "github.com/fsouza/fake-gcs-server@v1.56.1"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 # These programs see a few requests each, so the time to build them matters more than their speed.
 QUICK_GO_BUILD = ["-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w"]
+# Programs that the tests run and that serve nothing, with their conda-forge packages.
+TOOLS = {
+    "docker-compose": ["docker-compose=5.5.1"],
+    "tofu": [
+        "opentofu=1.11.5",
+        "terraform-provider-google=7.33.0",
+        "terraform-provider-random=3.9.0",
+    ],
+}
 APT_LOCK = threading.Lock()
 
 

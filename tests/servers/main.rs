@@ -9,11 +9,13 @@
 mod browser;
 mod bus;
 mod crash;
+mod deploy;
 mod history;
 mod kafka;
 mod live;
 mod pages;
 mod pipelines;
+mod programs;
 mod prometheus;
 mod pubsub;
 mod pubsub_stand_in;

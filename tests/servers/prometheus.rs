@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::programs::{read, root, run};
 use crate::rig::fleet::{START, time_of};
 use crate::rig::service::{FILE_SOURCE, Service};
 use crate::rig::wait_until;
@@ -213,23 +214,8 @@ fn queries(dashboard: &str, variables: &[(&str, &str)]) -> Vec<(String, String)>
     found.into_iter().map(expand).collect()
 }
 
-fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-}
-
-fn read(path: &str) -> String {
-    fs::read_to_string(root().join(path)).unwrap()
-}
-
-fn promtool() -> Command {
+pub fn promtool() -> Command {
     let mut command = Command::new(PathBuf::from(address("prometheus_programs")).join("promtool"));
     command.current_dir(root());
     command
-}
-
-#[track_caller]
-fn run(command: &mut Command) {
-    let output = command.output().unwrap();
-    let said = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&said));
 }
