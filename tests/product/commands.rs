@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Outcome, stallwatch};
+use crate::support::{Outcome, command, stallwatch};
 
 const DEMO: &str = "pipelines/demo.jsonl";
 
@@ -39,6 +39,23 @@ fn the_demo_prints_the_five_reports_and_a_summary_and_ends() {
     FIVE_REPORTS.iter().for_each(|cause| assert!(outcome.stdout.contains(cause), "{cause}"));
     assert!(outcome.stderr.contains("5 incidents fired"), "{}", outcome.stderr);
     assert!(outcome.stderr.contains("p99"), "{}", outcome.stderr);
+}
+
+#[test]
+fn every_shipped_pipeline_passes_check() {
+    let pattern = format!("{}/pipelines/*.toml", env!("CARGO_MANIFEST_DIR"));
+    let mut files = Vec::from_iter(glob::glob(&pattern).unwrap().map(Result::unwrap));
+    assert!(files.len() >= 3);
+    files.extend(["deploy/terraform/pipeline.toml", "docker/pipeline.toml"].map(Into::into));
+    for file in files {
+        let mut check = command();
+        check.env("PUBSUB_SUBSCRIPTION", "projects/example-logging/subscriptions/stallwatch");
+        check.env("STALLWATCH_STORE", "postgres://127.0.0.1/stallwatch");
+        check.env("KAFKA_BROKERS", "127.0.0.1:9092");
+        let output = check.arg("check").arg(&file).output().unwrap();
+        let complaints = String::from_utf8(output.stderr).unwrap();
+        assert_eq!((output.status.code(), &*complaints), (Some(0), ""), "{file:?}");
+    }
 }
 
 #[test]
