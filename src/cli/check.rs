@@ -4,8 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::{Failure, block_on, counted};
-use crate::pipeline::Pipeline;
-use crate::{sink, source, wire};
+use crate::pipeline::{Pipeline, service};
+use crate::{sink, wire};
 
 /// Validate a pipeline file, and try what it names
 #[derive(clap::Args)]
@@ -25,9 +25,9 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let pipeline = Pipeline::load(&arguments.pipeline).map_err(Failure::job)?;
-    pipeline.source().map_err(Failure::job)?;
+    pipeline.check_runnable().map_err(Failure::job)?;
     sink::validate(&pipeline.settings.sinks).map_err(Failure::job)?;
-    sink::warnings(&pipeline.settings.sinks).iter().for_each(|warning| tracing::warn!("{warning}"));
+    pipeline.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let trials = block_on(try_all(arguments, &pipeline))??;
 
     let mut output = io::stdout().lock();
@@ -56,8 +56,8 @@ async fn try_all(
     };
     let mut trials = Vec::new();
     if arguments.connect {
-        let source = pipeline.source().map_err(Failure::job)?;
-        trials.push(source::probe(source).await.map_err(|error| error.to_string()));
+        let found = service::probe(pipeline).await;
+        trials.extend(found.into_iter().map(|trial| trial.map_err(|error| error.to_string())));
         trials.extend(
             sink::probe(sinks)
                 .await

@@ -7,6 +7,7 @@ mod completions;
 mod demo;
 mod explain;
 mod logging;
+mod migrate;
 mod parked;
 mod replay;
 mod run;
@@ -51,6 +52,7 @@ enum Command {
     Classify(classify::Arguments),
     Check(check::Arguments),
     Parked(parked::Arguments),
+    Migrate(migrate::Arguments),
     SinkFilter(sink_filter::Arguments),
     Causes(causes::Arguments),
     Completions(completions::Arguments),
@@ -92,6 +94,7 @@ pub fn main() -> ExitCode {
         Command::Classify(arguments) => classify::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Parked(arguments) => parked::run(&arguments),
+        Command::Migrate(arguments) => migrate::run(&arguments),
         Command::SinkFilter(arguments) => sink_filter::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Causes(arguments) => causes::run(&arguments),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Failure, block_on, counted, entries_line};
+use crate::model::EntryCounts;
 use crate::pipeline::service;
 
 /// Run the service. With a finite source it ends when that does
@@ -17,8 +18,21 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let summary = block_on(service::run(&arguments.pipeline))?.map_err(Failure::job)?;
-    tracing::info!("{}", entries_line(summary.counts));
-    tracing::info!("{} fired, {} resolved", counted(summary.fired, "incident"), summary.resolved);
+    if let Some(signals) = summary.forwarded_signals {
+        // The correlators count the other entries, since only they can tell duplicates.
+        let EntryCounts { ignored, invalid, .. } = summary.counts;
+        tracing::info!(
+            "{} written; of the entries, {ignored} ignored, {invalid} invalid",
+            counted(signals, "signal")
+        );
+    } else {
+        tracing::info!("{}", entries_line(summary.counts));
+        tracing::info!(
+            "{} fired, {} resolved",
+            counted(summary.fired, "incident"),
+            summary.resolved
+        );
+    }
     summary.percentiles.iter().for_each(|line| tracing::info!("{line}"));
     if summary.late_signals > 0 {
         tracing::warn!(

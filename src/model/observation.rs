@@ -62,7 +62,7 @@ pub struct ClusterCensus {
 }
 
 /// One cluster's counters for the minute that starts at `minute`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct WindowBucket {
     pub cluster: Arc<ClusterRef>,
     pub minute: Time,

@@ -3,6 +3,7 @@
 mod delivery;
 pub mod file;
 pub mod replay;
+mod requirements;
 pub mod service;
 mod trial;
 mod worker;
@@ -18,6 +19,7 @@ use toml::de::DeTable;
 pub use trial::Trial;
 pub use worker::{Classified, InvalidReporter, Worker};
 
+use self::service::{Role, SignalsSettings};
 use crate::catalog::{self, Catalog};
 use crate::model::{Id, Name, Span};
 use crate::policy::{Policy, PolicySettings};
@@ -43,6 +45,7 @@ impl PipelineError {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    role: Option<Role>,
     workers: Option<NonZeroUsize>,
     #[serde(default = "default_lateness")]
     lateness: Span,
@@ -50,6 +53,7 @@ pub struct Settings {
     max_duplicate_keys: usize,
     /// A file that is only for `replay --pipeline` needs none.
     source: Option<SourceSettings>,
+    signals: Option<SignalsSettings>,
     #[serde(default)]
     pub store: StoreSettings,
     #[serde(default, rename = "sink")]
@@ -113,15 +117,10 @@ impl Pipeline {
             .map_err(|problem| PipelineError(format!("{name}{problem}")))?;
         let in_file = |error: &dyn std::fmt::Display| PipelineError(format!("{name}: {error}"));
         sink::names(&settings.sinks).map_err(|error| in_file(&error))?;
-        settings.store.file().map_err(|error| in_file(&error))?;
+        settings.store.is_shared().map_err(|error| in_file(&error))?;
         let rules =
             Rules::new(&settings.policy, &settings.catalog).map_err(|error| in_file(&error))?;
         Ok(Self { settings, rules })
-    }
-
-    pub fn source(&self) -> Result<&SourceSettings, PipelineError> {
-        let missing = "the pipeline file has no [source]: add one with type = \"pubsub\", \"kafka\" or \"file\"";
-        self.settings.source.as_ref().ok_or_else(|| PipelineError::of(missing))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::catalog;
 use crate::policy::PolicySettings;
 use crate::sink::{self, SinkSettings};
 
-const UNUSED_TABLES: [&str; 5] = ["source", "store", "telemetry", "web", "dead_letter"];
+const UNUSED_TABLES: [&str; 6] = ["source", "signals", "store", "telemetry", "web", "dead_letter"];
 /// The keys that say where a sink sends. They stay, since a sink's type requires some of them.
 const DESTINATION_KEYS: [&str; 13] = [
     "brokers",

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::slots::Slots;
 use crate::model::{Cause, ClusterRef, Group, Name, Observation, Time};
 
@@ -15,7 +17,7 @@ const GRACE: Duration = Duration::from_secs(30);
 
 type Cluster = Arc<ClusterRef>;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Activity {
     /// Steps in the number of pending pods: up where a wait begins, down where it ends.
     pub(super) pending: Slots<(Cluster, Cause)>,
@@ -30,7 +32,7 @@ pub struct Activity {
 }
 
 /// Sorts in the order of being forgotten: successes before failures, and old before new.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct ScaleUp {
     has_failed: bool,
     pub ended: Time,
@@ -40,7 +42,7 @@ pub(super) struct ScaleUp {
     pub failure: Option<Cause>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Change {
     pub time: Time,
     pub cluster: Cluster,
@@ -54,6 +56,16 @@ impl Activity {
         for observation in observations {
             self.observe_one(observation);
         }
+        self.trim_lists();
+    }
+
+    /// Adds what was observed elsewhere, of other projects.
+    pub fn merge(&mut self, other: Self) {
+        self.pending.merge(other.pending);
+        self.scheduled.merge(other.scheduled);
+        self.outcomes.merge(other.outcomes);
+        self.scale_ups.extend(other.scale_ups);
+        self.changes.extend(other.changes);
         self.trim_lists();
     }
 

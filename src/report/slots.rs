@@ -3,13 +3,14 @@
 use std::hash::Hash;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 const MAX_CELLS: usize = 200_000;
 const MINUTE: i64 = 60;
 /// About 45 days. Past it the cells are as few as the keys, and widening gains nothing.
 const MAX_WIDTH: i64 = MINUTE << 16;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cell {
     pub sum: i64,
     /// Each amount times the second at which it was added. It places the sum within its slot.
@@ -24,7 +25,8 @@ impl std::ops::AddAssign for Cell {
 }
 
 /// What it holds depends on what was added, and not on the order.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(bound(deserialize = "Key: Deserialize<'de> + Hash + Eq"))]
 pub struct Slots<Key> {
     /// In seconds: a minute times a power of two.
     width: i64,
@@ -41,6 +43,16 @@ impl<Key> Default for Slots<Key> {
 impl<Key: Hash + Eq> Slots<Key> {
     pub fn add(&mut self, second: i64, key: Key, amount: i64) {
         self.insert(second, key, Cell { sum: amount, moment: amount.wrapping_mul(second) });
+        self.stay_bounded();
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        if other.width > self.width {
+            self.widen_to(other.width);
+        }
+        for ((start, key), cell) in other.cells {
+            self.insert(start, key, cell);
+        }
         self.stay_bounded();
     }
 

@@ -14,6 +14,7 @@ mod route;
 pub mod sample;
 mod secret;
 mod settings;
+pub mod signal_topic;
 mod slack;
 mod stdout;
 mod team;

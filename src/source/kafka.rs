@@ -7,6 +7,7 @@ mod history;
 mod progress;
 mod reader;
 mod records;
+mod shared;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Deserializer};
 use tokio::sync::oneshot;
 
 pub use self::history::History;
+pub use self::shared::{Membership, Record, SharedTopic};
 use super::{Ending, Outlet, SourceError};
 use crate::client::kafka::{Auth, Properties};
 
@@ -31,7 +33,7 @@ pub struct KafkaSettings {
     pub properties: Properties,
 }
 
-fn text_or_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+pub fn text_or_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "`brokers` is \"host:port\", or a list of those")]
     enum Brokers {

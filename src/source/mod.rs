@@ -2,7 +2,7 @@
 
 pub mod file;
 pub mod history;
-mod kafka;
+pub mod kafka;
 mod pubsub;
 
 use std::collections::BTreeMap;
@@ -58,13 +58,25 @@ pub trait Records: Send {
 }
 
 /// Up to what time a source has handed over its entries, this batch included.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Progress {
     /// The source cannot vouch for any more than before.
     Unchanged,
     At(Time),
     /// The latest `timestamp` read so far. The wall clock plays no part.
     LatestEntry,
+    /// Of a Kafka topic that is shared.
+    ByPartition(PartitionMarks),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PartitionMarks {
+    /// Names the topic among those of all clusters.
+    pub topic: String,
+    /// How many it had at the start.
+    pub partitions: i32,
+    /// Those that this process reads. None until it can vouch for anything.
+    pub assigned: BTreeMap<i32, Option<Time>>,
 }
 
 /// Acknowledges a batch to its source. Dropping it instead leaves the batch to be delivered again.
@@ -99,6 +111,8 @@ pub struct Outlet {
     pub batches: mpsc::Sender<Batch>,
     /// The positions of the last commit.
     pub resume: Positions,
+    /// Whether other processes are meant to read parts of the source.
+    pub is_shared: bool,
     pub stop: CancellationToken,
     /// Whether the source is connected and delivering, or idle. `/readyz` shows it.
     pub connected: tokio::sync::watch::Sender<bool>,

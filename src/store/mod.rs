@@ -2,15 +2,18 @@
 
 mod journal;
 mod outbox;
+mod postgres;
 mod query;
 mod sqlite;
+mod tables;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroU32;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -19,10 +22,11 @@ use crate::model::{Record, Span, Time};
 use crate::wire::Alert;
 
 pub use outbox::{OutboxEntry, Parked, ParkedMessages, Parking, Plan, Queued};
+pub use postgres::{Database, Exhibit, Imported, Layout, Rearrangement, Tenure};
 pub use query::{IncidentPage, IncidentQuery};
 
 /// The `[store]` table of a pipeline file.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct StoreSettings {
     pub url: String,
@@ -42,19 +46,42 @@ impl Default for StoreSettings {
     }
 }
 
+impl fmt::Debug for StoreSettings {
+    /// Leaves out the url, which may hold a password.
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("StoreSettings").finish_non_exhaustive()
+    }
+}
+
+enum Location<'a> {
+    Memory,
+    File(&'a Path),
+    Postgres(Box<postgres::Address>),
+}
+
 impl StoreSettings {
-    /// The state file, or `None` for the store in memory. It opens nothing.
-    pub fn file(&self) -> Result<Option<&Path>, StoreError> {
+    /// Whether several replicas can use it. It checks the url, and opens nothing.
+    pub fn is_shared(&self) -> Result<bool, StoreError> {
+        Ok(matches!(self.location()?, Location::Postgres(_)))
+    }
+
+    fn location(&self) -> Result<Location<'_>, StoreError> {
         // Another database's URL may hold a password, so only its scheme is ever shown.
         let problem = match self.url.split_once("://") {
-            None if self.url == "memory" => return Ok(None),
+            None if self.url == "memory" => return Ok(Location::Memory),
             Some(("sqlite", "")) => "names no file".to_owned(),
-            Some(("sqlite", path)) => return Ok(Some(Path::new(path))),
-            Some((scheme, _)) => format!("starts with `{scheme}://`, which is no known store"),
-            None => "has no scheme".to_owned(),
+            Some(("sqlite", path)) => return Ok(Location::File(Path::new(path))),
+            Some(("postgres" | "postgresql", _)) => {
+                return Ok(Location::Postgres(Box::new(postgres::Address::parse(&self.url)?)));
+            }
+            Some((scheme, _)) if scheme.chars().all(|it| it.is_alphanumeric() || it == '+') => {
+                format!("starts with `{scheme}://`, which is no known store")
+            }
+            _ => "has no scheme".to_owned(),
         };
         Err(StoreError(format!(
-            "the store's url {problem}: write \"sqlite://state.db\", or \"memory\" to keep nothing"
+            "the store's url {problem}: write \"sqlite://state.db\", \
+             \"postgres://USER:PASSWORD@HOST/DATABASE\", or \"memory\" to keep nothing"
         )))
     }
 }
@@ -86,16 +113,15 @@ pub struct Resume {
     pub checkpoint: Option<Vec<u8>>,
 }
 
+pub type Visit<'a> = dyn FnMut(Record) -> Result<(), StoreError> + 'a;
+
 /// Every call blocks, so async code makes it through `spawn_blocking`.
 pub trait Store: Send + Sync {
     /// Whether anything outlives the process. If not, the pipeline spares itself the records.
     fn is_durable(&self) -> bool;
 
     /// Visits every record, in any order.
-    fn load(
-        &self,
-        visit: &mut dyn FnMut(Record) -> Result<(), StoreError>,
-    ) -> Result<Resume, StoreError>;
+    fn load(&self, visit: &mut Visit<'_>) -> Result<Resume, StoreError>;
 
     /// After a failure, such as a full disk, the same commit may be tried again.
     fn commit(&self, commit: &Commit) -> Result<(), StoreError>;
@@ -131,19 +157,61 @@ pub trait Store: Send + Sync {
     fn depth(&self, sink: &str) -> Result<u64, StoreError>;
 }
 
-/// Opens the store for this process alone, and creates or migrates it if need be.
-pub fn open(settings: &StoreSettings) -> Result<Arc<dyn Store>, StoreError> {
-    Ok(Arc::new(sqlite::SqliteStore::open(settings)?))
+pub enum Opened {
+    /// For this process alone. It has been created or migrated if need be.
+    Alone(Arc<dyn Store>),
+    /// Nothing of it is this process's yet.
+    Shared(Database),
+}
+
+pub fn open(settings: &StoreSettings) -> Result<Opened, StoreError> {
+    let path = match settings.location()? {
+        Location::Memory => None,
+        Location::File(path) => Some(path),
+        Location::Postgres(address) => return Ok(Opened::Shared(Database::at(*address, settings))),
+    };
+    Ok(Opened::Alone(Arc::new(sqlite::SqliteStore::open(path, settings)?)))
+}
+
+/// For those who can use no other kind of store.
+pub fn shared(settings: &StoreSettings) -> Result<Database, StoreError> {
+    match settings.location()? {
+        Location::Postgres(address) => Ok(Database::at(*address, settings)),
+        _ => Err(StoreError(
+            "this needs PostgreSQL: set `url = \"postgres://USER:PASSWORD@HOST/DATABASE\"` under \
+             [store]"
+                .to_owned(),
+        )),
+    }
+}
+
+/// Checks that a service could use the store, and changes nothing. Returns a line on what it found,
+/// and how a shared store is divided.
+pub fn probe(
+    settings: &StoreSettings,
+    wanted: Layout,
+) -> Result<(String, Option<Layout>), StoreError> {
+    match settings.location()? {
+        Location::Memory => Ok(("the store is in memory, and keeps nothing".to_owned(), None)),
+        Location::File(path) => Ok((sqlite::probe(path)?, None)),
+        Location::Postgres(address) => Database::at(*address, settings).probe(wanted),
+    }
 }
 
 /// Opens the parked messages of a store, whether or not a service is running on it.
 pub fn open_parked(settings: &StoreSettings) -> Result<Box<dyn ParkedMessages>, StoreError> {
-    let path = settings.file()?.ok_or_else(|| {
-        StoreError(
+    match settings.location()? {
+        Location::Memory => Err(StoreError(
             "this pipeline's store is in memory, where no other process can reach it: set \
              `url = \"sqlite://state.db\"` under [store]"
                 .to_owned(),
-        )
-    })?;
-    Ok(Box::new(sqlite::Visitor::open(path)?))
+        )),
+        Location::File(path) => Ok(Box::new(sqlite::Visitor::open(path)?)),
+        Location::Postgres(address) => Database::at(*address, settings).into_parked(),
+    }
+}
+
+/// A transaction that a panic cut short is rolled back, so what the mutex guards is still sound.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

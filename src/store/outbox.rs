@@ -19,7 +19,7 @@ pub struct OutboxEntry {
 }
 
 /// What a sink made of some outbox entries.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Hash)]
 pub struct Plan {
     /// The position of the last of them, if there were any.
     pub cursor: Option<u64>,

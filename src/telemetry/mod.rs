@@ -51,6 +51,34 @@ pub enum Queue {
     ReorderBuffer,
 }
 
+/// What only one replica at a time has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Holding {
+    Source,
+    Delivery,
+    Partition,
+}
+
+/// Its holding is reported until it is dropped.
+pub struct Held<'a>(&'a Telemetry, Holding);
+
+impl Held<'_> {
+    fn add(&self, amount: f64) {
+        let kind = match self.1 {
+            Holding::Source => "source",
+            Holding::Delivery => "delivery",
+            Holding::Partition => "partition",
+        };
+        self.0.state.totals().point(Metric::Holdings, &[kind]).value += amount;
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        self.add(-1.);
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DeliveryOutcome {
     Delivered,
@@ -213,6 +241,17 @@ impl Telemetry {
     /// Replaces what was published for this project.
     pub fn publish(&self, project: &Name, census: Census) {
         self.state.censuses.insert(project.clone(), census);
+    }
+
+    /// Forgets what was published for this project.
+    pub fn withdraw(&self, project: &Name) {
+        self.state.censuses.remove(project);
+    }
+
+    pub fn hold(&self, holding: Holding) -> Held<'_> {
+        let held = Held(self, holding);
+        held.add(1.);
+        held
     }
 
     /// The source's last progress mark, and the watermark. Their ages are taken when metrics are read.

@@ -159,4 +159,6 @@ metrics! {
         "From an alert's commit to its delivery.";
     OutboxDepth = "stallwatch.outbox_depth", Kind::Gauge, "{alert}", [SINK],
         "Alerts that a sink has yet to take.";
+    Holdings = "stallwatch.holdings", Kind::Gauge, "{holding}", [KIND],
+        "What this replica holds on PostgreSQL: the source, the delivery of alerts, or each partition of signals.";
 }

@@ -53,6 +53,7 @@ fn assert_scrape_has(telemetry: &Telemetry, expected: &str) {
 
 fn measure_everything() -> Telemetry {
     let telemetry = telemetry("");
+    drop(telemetry.hold(Holding::Partition));
     let (began, ended) = (Time::from_seconds(100), Time::from_seconds(190));
     let (cause, failure) = (Cause::NoNodes, Some(Cause::ZoneStockout));
     telemetry.observe(&[

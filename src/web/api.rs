@@ -52,7 +52,7 @@ pub async fn incidents(
         after: filters.after,
         limit: limit(filters.limit, 100, 1_000)?,
     };
-    let page = blocking(move || view.store.incidents(&query).map_err(Refusal::unavailable)).await?;
+    let page = blocking(move || Ok(view.fleet()?.store.incidents(&query)?)).await?;
     Ok(Json(Incidents { incidents: page.incidents, total: page.total, next: page.next }))
 }
 
@@ -60,7 +60,7 @@ pub async fn incident(
     State(view): State<View>,
     Path(id): Path<String>,
 ) -> Result<Json<Alert>, Refusal> {
-    let alert = blocking(move || view.store.incident(&id).map_err(Refusal::unavailable)).await?;
+    let alert = blocking(move || Ok(view.fleet()?.store.incident(&id)?)).await?;
     alert.map(Json).ok_or_else(|| Refusal::not_found("no incident has this id"))
 }
 
@@ -146,7 +146,7 @@ pub async fn windows(
             && allows(&filters.workload, window.workload.as_ref())
     };
     blocking(move || {
-        let buckets = (view.windows)();
+        let buckets = view.fleet()?.figures.windows()?;
         let mut windows: Vec<_> =
             buckets.iter().flat_map(Window::all_in).filter(is_wanted).collect();
         let total = windows.len();

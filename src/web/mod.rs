@@ -8,7 +8,7 @@ mod settings;
 mod tests;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::extract::State;
 use axum::extract::rejection::QueryRejection;
@@ -25,7 +25,7 @@ use self::auth::TokenDigest;
 pub use self::settings::WebSettings;
 use crate::model::WindowBucket;
 use crate::report::Activity;
-use crate::store::Store;
+use crate::store::{Store, StoreError};
 use crate::telemetry::Telemetry;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,11 +36,30 @@ pub struct WebError(String);
 #[derive(Clone)]
 pub struct View {
     pub telemetry: Arc<Telemetry>,
-    pub store: Arc<dyn Store>,
     pub ready: watch::Receiver<bool>,
-    /// The engine's buckets of the last hour. It blocks.
-    pub windows: Arc<dyn Fn() -> Vec<WindowBucket> + Send + Sync>,
-    pub activity: Arc<Mutex<Activity>>,
+    /// A classifier has none.
+    pub fleet: Option<Fleet>,
+}
+
+#[derive(Clone)]
+pub struct Fleet {
+    pub store: Arc<dyn Store>,
+    pub figures: Arc<dyn Figures>,
+}
+
+/// What is known beside the incidents. Both calls block.
+pub trait Figures: Send + Sync {
+    /// The buckets of the last hour.
+    fn windows(&self) -> Result<Vec<WindowBucket>, StoreError>;
+
+    fn activity(&self) -> Result<Activity, StoreError>;
+}
+
+impl View {
+    fn fleet(&self) -> Result<&Fleet, Refusal> {
+        let advice = "this is a classifier, which knows no incidents: ask a correlator";
+        self.fleet.as_ref().ok_or_else(|| Refusal::not_found(advice))
+    }
 }
 
 /// Binds, and serves in the background until `stop`. Returns the address that it got.
@@ -124,6 +143,12 @@ impl Refusal {
 
     fn unavailable(error: impl ToString) -> Self {
         Self { status: StatusCode::SERVICE_UNAVAILABLE, message: error.to_string() }
+    }
+}
+
+impl From<StoreError> for Refusal {
+    fn from(error: StoreError) -> Self {
+        Self::unavailable(error)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The status page, and the page of each incident.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use axum::extract::{Path, Query, State};
@@ -12,7 +11,7 @@ use super::{Refusal, View, blocking};
 use crate::clock;
 use crate::model::{Span, Time};
 use crate::report::{self, Activity, Live, Overview};
-use crate::store::{IncidentQuery, StoreError};
+use crate::store::{IncidentQuery, Store, StoreError};
 use crate::wire::{IncidentJson, Status};
 
 const RANGES: &[&str] = &["1h", "6h", "24h", "7d"];
@@ -36,9 +35,8 @@ pub async fn overview(
         // The page ends where the verdicts do, or a backlog would look like a quiet fleet.
         let (mark, now) = view.telemetry.progress();
         let from = now - length.min(Activity::KEPT_FOR);
-        let (incidents, left_out) = incidents_since(&view, from).map_err(Refusal::unavailable)?;
-        // The pipeline waits for this lock, so the sums are done on a copy.
-        let activity = view.activity.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let (incidents, left_out) = incidents_since(&*view.fleet()?.store, from)?;
+        let activity = view.fleet()?.figures.activity()?;
         let mut overview = Overview::new(Some((from, now)), &incidents, &activity);
         if !*view.ready.borrow() {
             overview.note("The service is not ready, so this page may be out of date.".to_owned());
@@ -58,11 +56,11 @@ pub async fn overview(
 }
 
 /// The incidents to show, and how many more there are. Resolved ones never crowd out firing ones.
-fn incidents_since(view: &View, from: Time) -> Result<(Vec<IncidentJson>, u64), StoreError> {
+fn incidents_since(store: &dyn Store, from: Time) -> Result<(Vec<IncidentJson>, u64), StoreError> {
     let mut incidents = std::collections::BTreeMap::new();
     let mut left_out = 0;
     for status in [Status::Firing, Status::Resolved] {
-        let page = view.store.incidents(&IncidentQuery {
+        let page = store.incidents(&IncidentQuery {
             status: Some(status),
             from: Some(from),
             limit: MOST_INCIDENTS,
@@ -82,7 +80,7 @@ pub async fn incident(
 ) -> Result<(StatusCode, Html<String>), Refusal> {
     blocking(move || {
         let (_, now) = view.telemetry.progress();
-        let (status, page) = match view.store.incident(&id).map_err(Refusal::unavailable)? {
+        let (status, page) = match view.fleet()?.store.incident(&id)? {
             Some(alert) => (StatusCode::OK, report::incident_page(&alert, now)),
             None => (StatusCode::NOT_FOUND, report::missing_incident_page(&id)),
         };

@@ -8,7 +8,7 @@ use crate::model::{
     Cause, Change, ClusterRef, Finding, HeldWorkload, Incident, Resolution, Scope, Severity, Time,
     Transition, WindowCount, Workload,
 };
-use crate::store::{self, Commit, StoreSettings};
+use crate::store::{self, Commit, Opened, StoreSettings};
 use crate::telemetry::TelemetrySettings;
 use crate::wire::Alert;
 
@@ -65,6 +65,18 @@ fn windows() -> Vec<WindowBucket> {
     ]
 }
 
+struct Samples;
+
+impl Figures for Samples {
+    fn windows(&self) -> Result<Vec<WindowBucket>, StoreError> {
+        Ok(windows())
+    }
+
+    fn activity(&self) -> Result<Activity, StoreError> {
+        Ok(Activity::default())
+    }
+}
+
 struct Server {
     address: SocketAddr,
     ready: watch::Sender<bool>,
@@ -73,7 +85,7 @@ struct Server {
 
 impl Server {
     async fn start(table: &str) -> Self {
-        let store = store::open(&StoreSettings::default()).unwrap();
+        let Ok(Opened::Alone(store)) = store::open(&StoreSettings::default()) else { panic!() };
         let alerts = vec![
             alert("a", "shop", Cause::NoNodes, 0, Change::Resolved),
             alert("b", "shop", Cause::PodTooLarge, 10, Change::Fired),
@@ -83,10 +95,8 @@ impl Server {
         let (ready, readiness) = watch::channel(false);
         let view = View {
             telemetry: Arc::new(Telemetry::start(&TelemetrySettings::default()).unwrap()),
-            store,
             ready: readiness,
-            windows: Arc::new(windows),
-            activity: Arc::default(),
+            fleet: Some(Fleet { store, figures: Arc::new(Samples) }),
         };
         let settings = toml::from_str(&format!("listen = '127.0.0.1:0'\n{table}")).unwrap();
         let address = start(&settings, view.clone(), CancellationToken::new()).await.unwrap();

@@ -1,7 +1,7 @@
 //! What a sink has decided to send, as it waits in the store.
 
 /// It holds no secret: the sink adds those as it sends.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Message {
     /// The same on every attempt.
     pub key: String,

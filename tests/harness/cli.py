@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parents[2]
 FOLDER_VARIABLE = "STALLWATCH_SERVICES"
 # The tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS = 6
+# The store is private to the library, so its tests on PostgreSQL are there too.
+STORE_TESTS = ["cargo", "test", "--lib", "--", "--ignored", "store::"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,14 +57,21 @@ def run_tests(filters: list[str]) -> int:
     if built := subprocess.call([*cargo, "--no-run"], cwd=ROOT):
         return built
     with tempfile.TemporaryDirectory(prefix="stallwatch-services-") as folder:
+        # Under root, PostgreSQL runs as another user.
+        Path(folder).chmod(0o711)
+        variables = os.environ | {FOLDER_VARIABLE: folder}
         try:
             # With a filter, a test starts a server when it first asks for its address.
             if not filters:
                 Instance(Path(folder)).start(list(RECIPES))
+            if not filters or "store" in filters:
+                Instance(Path(folder)).start(["postgres"])
+                if failed := subprocess.call(STORE_TESTS, cwd=ROOT, env=variables):
+                    return failed
             return subprocess.call(
                 [*cargo, "--", f"--test-threads={TEST_THREADS}", *filters],
                 cwd=ROOT,
-                env=os.environ | {FOLDER_VARIABLE: folder},
+                env=variables,
             )
         finally:
             # A test that was cut short may have left a broker of its own, in a folder below.

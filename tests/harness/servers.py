@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import fetch
+from .postgres import prepare as prepare_postgres
 
 HOST = "127.0.0.1"
 # Starts fast and stays small, at the cost of peak speed.
@@ -99,6 +100,11 @@ def kafka(folder: Path, ports: list[int]) -> Launch:
     return Launch(
         [*java, "kafka.Kafka", config], addresses, ready_line="Kafka Server started"
     )
+
+
+def postgres(folder: Path, ports: list[int]) -> Launch:
+    command, addresses = prepare_postgres(folder, HOST, ports[0])
+    return Launch(command, addresses, ready_line="ready to accept connections")
 
 
 def pubsub(_folder: Path, ports: list[int]) -> Launch:
@@ -248,6 +254,7 @@ RECIPES: dict[str, Recipe] = {
     recipe.__name__: recipe
     for recipe in (
         kafka,
+        postgres,
         pubsub,
         alertmanager,
         prometheus,

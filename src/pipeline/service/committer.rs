@@ -1,87 +1,117 @@
 //! The committing thread: batches through the engine, into one commit, and only then acknowledged.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::Summary;
-use super::shards::{Checkpoint, Shards};
+use super::exhibits::{Exhibitor, OwnFigures};
+use super::group::Group;
+use super::host::Host;
+use super::locked;
+use super::shards::{Checkpoint, Shards, Share};
 use super::workers::InFlight;
 use crate::clock;
 use crate::engine::Output;
-use crate::model::{Change, EntryCounts, Signal, Time, codec};
+use crate::model::{Change, EntryCounts, Time, codec};
 use crate::pipeline::delivery::Notifier;
 use crate::pipeline::{PipelineError, Rules};
-use crate::report::Activity;
-use crate::sink::dead_letter::{DeadLetter, DeadLetters};
+use crate::sink::dead_letter::DeadLetters;
 use crate::source::{Positions, Progress, Receipt};
-use crate::store::{Commit, Store};
-use crate::telemetry::{Latency, Queue, Telemetry};
+use crate::store::{Commit, Store, Tenure};
+use crate::telemetry::{Latency, Queue};
 use crate::wire::Alert;
 
-/// How long a batch waits for others to share its commit.
-const GROUP_WAITS_FOR: Duration = Duration::from_millis(50);
-const MOST_SIGNALS_PER_GROUP: usize = 16 * 1024;
 const CENSUS_EVERY: Duration = Duration::from_secs(2);
 /// A live source whose progress is older than this, beyond `lateness`, is working off a backlog.
-const BACKLOG_FROM: Duration = Duration::from_secs(2 * 60);
-const RETRY_EVERY: Duration = Duration::from_millis(500);
-/// A finite job that cannot commit ends after this many tries, and resumes when it is run again.
-const TRIES_OF_A_FINITE_JOB: u32 = 6;
-
-/// The batches of one commit.
-#[derive(Default)]
-struct Group {
-    signals: Vec<Vec<Signal>>,
-    signal_count: usize,
-    counts: EntryCounts,
-    rejected: Vec<DeadLetter>,
-    positions: Positions,
-    receipts: Vec<Receipt>,
-    /// Of the batches that had records.
-    arrivals: Vec<Instant>,
-    earliest: Option<Time>,
-}
+pub const BACKLOG_FROM: Duration = Duration::from_secs(2 * 60);
 
 pub struct Committer {
-    pub shards: Arc<Mutex<Shards>>,
-    pub checkpoint: Checkpoint,
-    pub store: Arc<dyn Store>,
-    pub telemetry: Arc<Telemetry>,
-    pub activity: Option<Arc<Mutex<Activity>>>,
+    host: Arc<Host>,
+    store: Arc<dyn Store>,
+    stop: CancellationToken,
+    pub figures: OwnFigures,
+    /// Where other replicas share the store.
+    exhibitor: Option<Exhibitor>,
     pub dead_letters: Option<DeadLetters>,
-    pub notifier: Notifier,
-    pub rules: watch::Receiver<Rules>,
-    pub store_works: watch::Sender<bool>,
-    pub stop: CancellationToken,
-    pub lateness: Duration,
-    pub is_finite: bool,
-    pub mark: Option<Time>,
-    pub last_commit: Instant,
-    pub summary: Summary,
+    /// Where this committer's alerts are all that the sinks get.
+    pub notifier: Option<Notifier>,
+    checkpoint: Checkpoint,
+    mark: Option<Time>,
+    /// Its part of the summary's buffered signals.
+    buffered: u64,
+    last_commit: Instant,
+    last_census: Option<Instant>,
 }
 
 impl Committer {
+    /// Reads the state from the store. Also returns the source's positions.
+    pub fn restore(
+        host: &Arc<Host>,
+        store: Arc<dyn Store>,
+        share: Share,
+        stop: CancellationToken,
+    ) -> Result<(Self, Positions), PipelineError> {
+        let policy = Arc::clone(&host.rules.borrow().policy);
+        let (shards, checkpoint, positions) =
+            Shards::restore(&*store, &policy, share, host.settings.max_duplicate_keys)?;
+        let committer = Self {
+            host: Arc::clone(host),
+            store,
+            stop,
+            figures: OwnFigures { shards: Arc::new(Mutex::new(shards)), activity: Arc::default() },
+            exhibitor: None,
+            dead_letters: None,
+            notifier: None,
+            checkpoint,
+            mark: None,
+            buffered: 0,
+            last_commit: Instant::now(),
+            last_census: None,
+        };
+        Ok((committer, positions))
+    }
+
+    /// As `restore`, from a store that other replicas share.
+    pub fn take_over(
+        host: &Arc<Host>,
+        tenure: &Arc<Tenure>,
+        share: Share,
+        stop: CancellationToken,
+    ) -> Result<(Self, Positions), PipelineError> {
+        let (mut committer, positions) = Self::restore(host, Arc::clone(tenure) as _, share, stop)?;
+        let (exhibitor, activity) =
+            Exhibitor::take_over(Arc::clone(tenure)).map_err(PipelineError::of)?;
+        committer.exhibitor = Some(exhibitor);
+        *locked(&committer.figures.activity) = activity;
+        Ok((committer, positions))
+    }
+
     /// Returns when the workers have ended and all that they sent is committed.
     pub fn run(&mut self, queue: &Receiver<InFlight>) -> Result<(), PipelineError> {
-        let mut last_census = None::<Instant>;
-        if !self.is_finite {
-            self.notifier.expect_backlog();
+        if !self.host.is_finite() {
+            self.notifier.iter().for_each(Notifier::expect_backlog);
         }
         loop {
             match queue.recv_timeout(CENSUS_EVERY) {
-                Ok(first) => self.commit_group(first, queue)?,
+                Ok(first) => {
+                    let (group, outcome) = Group::gather(first, queue);
+                    self.commit_group(group).and(outcome)?;
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
-            self.telemetry.set_queue_depth(Queue::Batches, queue.len() as u64);
-            if last_census.is_none_or(|last| last.elapsed() >= CENSUS_EVERY) {
-                last_census = Some(Instant::now());
-                self.publish_census();
-            }
+            self.host.telemetry.set_queue_depth(Queue::Batches, queue.len() as u64);
+            self.keep_house();
+        }
+    }
+
+    /// To be called at least every few seconds.
+    pub fn keep_house(&mut self) {
+        if self.last_census.is_none_or(|last| last.elapsed() >= CENSUS_EVERY) {
+            self.last_census = Some(Instant::now());
+            self.publish_census(false);
         }
     }
 
@@ -91,72 +121,35 @@ impl Committer {
             let watermark = latest.max(self.checkpoint.clocks.watermark).next();
             self.commit(Group::default(), watermark)?;
         }
-        self.publish_census();
+        self.publish_census(true);
         Ok(())
     }
 
-    fn commit_group(
-        &mut self,
-        first: InFlight,
-        queue: &Receiver<InFlight>,
-    ) -> Result<(), PipelineError> {
-        let deadline = Instant::now() + GROUP_WAITS_FOR;
-        let mut group = Group::default();
-        let mut outcome = self.add(first, &mut group);
-        while outcome.is_ok()
-            && group.signal_count < MOST_SIGNALS_PER_GROUP
-            && Instant::now() < deadline
-        {
-            let Ok(next) = queue.recv_deadline(deadline) else { break };
-            outcome = self.add(next, &mut group);
-        }
-        let watermark = self.mark.map_or(Time::MIN, |mark| mark - self.lateness);
-        self.commit(group, watermark)?;
-        outcome
-    }
-
-    fn add(&mut self, in_flight: InFlight, group: &mut Group) -> Result<(), PipelineError> {
-        let InFlight { batch, arrived, classified } = in_flight;
-        if let Some(reply) = classified {
-            let reply =
-                reply.recv().map_err(|_| PipelineError::of("a worker thread has failed"))?;
-            let classified = reply.map_err(PipelineError::of)?;
-            let times = || classified.signals.iter().map(|signal| signal.time);
-            self.checkpoint.latest_entry = self.checkpoint.latest_entry.max(times().max());
-            group.earliest = times().chain(group.earliest).min();
-            group.signal_count += classified.signals.len();
-            group.signals.push(classified.signals);
-            group.counts += classified.counts;
-            group.rejected.extend(classified.rejected);
-            group.arrivals.push(arrived);
-        }
-        self.mark = match batch.progress {
-            Progress::Unchanged => self.mark,
-            Progress::At(mark) => Some(mark),
-            Progress::LatestEntry => self.checkpoint.latest_entry,
+    pub fn commit_group(&mut self, group: Group) -> Result<(), PipelineError> {
+        self.checkpoint.latest_entry = self.checkpoint.latest_entry.max(group.latest);
+        self.mark = match group.progress {
+            Some(Progress::At(mark)) => Some(mark),
+            Some(Progress::LatestEntry) => self.checkpoint.latest_entry,
+            None | Some(Progress::Unchanged | Progress::ByPartition(_)) => self.mark,
         };
-        group.positions.extend(batch.positions);
-        group.receipts.push(batch.receipt);
-        Ok(())
+        self.commit(group, self.mark.map_or(Time::MIN, |mark| mark - self.host.settings.lateness.0))
     }
 
     fn commit(&mut self, group: Group, watermark: Time) -> Result<(), PipelineError> {
-        if !group.rejected.is_empty() {
-            self.persist(|committer| match &mut committer.dead_letters {
-                Some(dead_letters) => {
-                    dead_letters.write(&group.rejected).map_err(PipelineError::of)
-                }
-                None => Ok(()),
-            })?;
+        let host = Arc::clone(&self.host);
+        let (telemetry, is_finite) = (&*host.telemetry, host.is_finite());
+        if let Some(letters) = self.dead_letters.as_mut().filter(|_| !group.rejected.is_empty()) {
+            let write = || letters.write(&group.rejected);
+            host.health.insist(telemetry, (&self.stop, is_finite), write)?;
         }
-        let Rules { policy, catalog } = self.rules.borrow().clone();
+        let Rules { policy, catalog } = host.rules.borrow().clone();
         let before = self.checkpoint.clocks.watermark;
         let clocks = &mut self.checkpoint.clocks;
         clocks.watermark = before.max(watermark);
         clocks.running += std::mem::replace(&mut self.last_commit, Instant::now()).elapsed();
         let clocks = *clocks;
 
-        let mut shards = self.lock_shards();
+        let mut shards = locked(&self.figures.shards);
         shards.use_policy(&policy);
         let watching_since =
             if before > Time::MIN { Some(before) } else { group.earliest.or(self.mark) };
@@ -175,93 +168,91 @@ impl Committer {
             checkpoint: codec::encode_record(&self.checkpoint).map_err(PipelineError::of)?,
             now: clock::now(),
         };
-        if !self.is_finite && commit.now.since(before) > self.lateness + BACKLOG_FROM {
-            self.notifier.expect_backlog();
+        let is_current =
+            |time: Time| commit.now.since(time) <= host.settings.lateness.0 + BACKLOG_FROM;
+        if !is_finite && !is_current(before) {
+            self.notifier.iter().for_each(Notifier::expect_backlog);
         }
         // A watermark that moved and changed nothing need not be stored, so an idle service writes nothing.
         if !(commit.records.is_empty() && commit.positions.is_empty() && commit.alerts.is_empty()) {
             let began = Instant::now();
-            self.persist(|committer| committer.store.commit(&commit).map_err(PipelineError::of))?;
-            self.telemetry.record_latency(Latency::Commit, began.elapsed());
+            host.health
+                .insist(telemetry, (&self.stop, is_finite), || self.store.commit(&commit))?;
+            telemetry.record_latency(Latency::Commit, began.elapsed());
         }
 
         group.receipts.into_iter().for_each(Receipt::acknowledge);
-        let is_current = |mark: Time| commit.now.since(mark) <= self.lateness + BACKLOG_FROM;
-        self.notifier
-            .committed(clocks.watermark, self.is_finite || self.mark.is_some_and(is_current));
-        group.arrivals.iter().for_each(|arrived| {
-            self.telemetry.record_latency(Latency::BatchToCommit, arrived.elapsed())
-        });
+        if let Some(notifier) = &self.notifier {
+            notifier.committed(clocks.watermark, is_finite || self.mark.is_some_and(is_current));
+        }
+        for arrived in &group.arrivals {
+            telemetry.record_latency(Latency::BatchToCommit, arrived.elapsed());
+        }
         self.measure(group.counts, &outputs);
         Ok(())
     }
 
-    /// No write can be skipped without losing something, so each is tried until it works.
-    fn persist(
-        &mut self,
-        write: impl Fn(&mut Self) -> Result<(), PipelineError>,
-    ) -> Result<(), PipelineError> {
-        for tries in 1.. {
-            let Err(error) = write(self) else { break };
-            self.telemetry.count_store_failure();
-            if self.stop.is_cancelled() || (self.is_finite && tries >= TRIES_OF_A_FINITE_JOB) {
-                return Err(PipelineError(format!(
-                    "{error}. What was not committed is read again at the next start"
-                )));
-            }
-            if self.store_works.send_replace(false) {
-                tracing::error!("{error}. Nothing is acknowledged until writing works again");
-            }
-            std::thread::sleep(RETRY_EVERY);
-        }
-        if self.store_works.send_if_modified(|works| !std::mem::replace(works, true)) {
-            tracing::info!("writing works again");
-        }
-        Ok(())
-    }
-
-    fn measure(&mut self, mut counts: EntryCounts, outputs: &[Output]) {
+    fn measure(&self, mut counts: EntryCounts, outputs: &[Output]) {
+        let telemetry = &self.host.telemetry;
         for output in outputs {
             counts += output.counts;
-            self.summary.late_signals += output.late_signals;
-            self.telemetry.count_late_signals(output.late_signals);
-            self.telemetry.count_evicted_keys(output.evicted_keys);
-            self.telemetry.count_untracked_signals(output.untracked_signals);
-            self.telemetry.observe(&output.observations);
-            if let Some(activity) = &self.activity {
-                activity
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .observe(&output.observations);
+            telemetry.count_late_signals(output.late_signals);
+            telemetry.count_evicted_keys(output.evicted_keys);
+            telemetry.count_untracked_signals(output.untracked_signals);
+            telemetry.observe(&output.observations);
+            if self.host.has_web() {
+                locked(&self.figures.activity).observe(&output.observations);
             }
+            let mut summary = locked(&self.host.summary);
+            summary.late_signals += output.late_signals;
             for transition in &output.transitions {
-                self.summary.fired += u64::from(transition.change == Change::Fired);
-                self.summary.resolved += u64::from(transition.change == Change::Resolved);
+                summary.fired += u64::from(transition.change == Change::Fired);
+                summary.resolved += u64::from(transition.change == Change::Resolved);
             }
         }
-        self.summary.counts += counts;
-        self.telemetry.count_entries(counts);
-        if let Some(mark) = self.mark {
-            self.telemetry.set_progress(mark, self.checkpoint.clocks.watermark);
+        locked(&self.host.summary).counts += counts;
+        telemetry.count_entries(counts);
+        // Replicas all report the progress that the database shows.
+        if let Some(mark) = self.mark.filter(|_| self.exhibitor.is_none()) {
+            telemetry.set_progress(mark, self.checkpoint.clocks.watermark);
         }
     }
 
-    fn publish_census(&mut self) {
-        let shards = self.lock_shards();
+    fn publish_census(&mut self, is_last: bool) {
+        let shards = locked(&self.figures.shards);
         for (project, census) in shards.engines.iter().flat_map(|engine| engine.censuses()) {
-            self.telemetry.publish(project, census);
+            self.host.telemetry.publish(project, census);
         }
         let buffered = shards.engines.iter().map(|engine| engine.buffered_signals() as u64).sum();
         drop(shards);
-        self.telemetry.set_queue_depth(Queue::ReorderBuffer, buffered);
-        self.summary.buffered_signals = buffered;
-        if let Some(activity) = &self.activity {
-            let now = self.checkpoint.clocks.watermark;
-            activity.lock().unwrap_or_else(PoisonError::into_inner).forget_old(now);
+        self.set_buffered(buffered);
+        let watermark = self.checkpoint.clocks.watermark;
+        locked(&self.figures.activity).forget_old(watermark);
+        if let Some(exhibitor) = &mut self.exhibitor {
+            let progress = self.mark.map(|mark| (mark, watermark));
+            // The next commit meets the same failure, and tells of it.
+            if let Err(error) = exhibitor.show(&self.figures, progress, is_last) {
+                tracing::debug!("the figures were not shown: {error}");
+            }
         }
     }
 
-    fn lock_shards(&self) -> MutexGuard<'_, Shards> {
-        self.shards.lock().unwrap_or_else(PoisonError::into_inner)
+    fn set_buffered(&mut self, buffered: u64) {
+        let all = &mut locked(&self.host.summary).buffered_signals;
+        *all = *all + buffered - std::mem::replace(&mut self.buffered, buffered);
+        self.host.telemetry.set_queue_depth(Queue::ReorderBuffer, *all);
+    }
+}
+
+impl Drop for Committer {
+    /// Another replica will report these projects, and a sum over both must not count them twice.
+    fn drop(&mut self) {
+        if self.exhibitor.is_some() {
+            self.set_buffered(0);
+            let shards = locked(&self.figures.shards);
+            for (project, _) in shards.engines.iter().flat_map(|engine| engine.censuses()) {
+                self.host.telemetry.withdraw(project);
+            }
+        }
     }
 }

@@ -4,11 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::pipeline::delivery::Delivery;
-use crate::pipeline::{Pipeline, PipelineError, Rules, Settings};
+use super::host::Host;
+use crate::pipeline::{Pipeline, PipelineError};
 
 /// Polling sees through the symbolic links by which Kubernetes swaps a mounted ConfigMap.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -37,9 +36,7 @@ pub struct Reloader<'a> {
     pub path: &'a Path,
     /// The file as it was before the service read it.
     pub text: Option<Vec<u8>>,
-    pub running: &'a Settings,
-    pub rules: &'a watch::Sender<Rules>,
-    pub delivery: &'a Delivery,
+    pub host: &'a Host,
 }
 
 impl Reloader<'_> {
@@ -64,11 +61,12 @@ impl Reloader<'_> {
 
     fn reload(&self) -> Result<(), PipelineError> {
         let Pipeline { settings: new, rules } = Pipeline::load(self.path)?;
-        self.delivery.reload_routes(&new.sinks).map_err(PipelineError::of)?;
-        self.rules.send_replace(rules);
-        let old = self.running;
+        self.host.reload_sinks(&new.sinks)?;
+        self.host.rules.send_replace(rules);
+        let old = &self.host.settings;
         let is_the_same = (&new.source, &new.store, &new.telemetry, &new.web, &new.dead_letter)
             == (&old.source, &old.store, &old.telemetry, &old.web, &old.dead_letter)
+            && (new.role, &new.signals) == (old.role, &old.signals)
             && (new.workers, new.lateness, new.max_duplicate_keys)
                 == (old.workers, old.lateness, old.max_duplicate_keys);
         if !is_the_same {

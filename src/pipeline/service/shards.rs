@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::roles::partition_of;
 use crate::engine::{Clocks, Engine, Options, Output, Restorer};
 use crate::model::codec::{self, CodecError};
-use crate::model::{Record, Signal, Time};
+use crate::model::{Name, Record, Signal, Time};
 use crate::pipeline::{PipelineError, shard_of};
 use crate::policy::Policy;
 use crate::source::Positions;
@@ -20,7 +21,37 @@ pub struct Checkpoint {
     pub latest_entry: Option<Time>,
 }
 
+/// Which projects a committer has.
+#[derive(Debug, Clone, Copy)]
+pub enum Share {
+    Everything {
+        shards: usize,
+    },
+    /// Those of one partition of the signals topic, in one shard.
+    Partition {
+        number: u32,
+        of: u32,
+    },
+}
+
+impl Share {
+    fn shards(self) -> usize {
+        match self {
+            Self::Everything { shards } => shards,
+            Self::Partition { .. } => 1,
+        }
+    }
+
+    fn includes(self, project: &Name) -> bool {
+        match self {
+            Self::Everything { .. } => true,
+            Self::Partition { number, of } => partition_of(project, of) == number,
+        }
+    }
+}
+
 pub struct Shards {
+    share: Share,
     pub engines: Vec<Engine>,
     policy: Arc<Policy>,
     durable: bool,
@@ -30,10 +61,10 @@ impl Shards {
     pub fn restore(
         store: &dyn Store,
         policy: &Arc<Policy>,
-        count: usize,
+        share: Share,
         most_duplicate_keys: usize,
     ) -> Result<(Self, Checkpoint, Positions), PipelineError> {
-        let durable = store.is_durable();
+        let (durable, count) = (store.is_durable(), share.shards());
         let options = Options {
             durable,
             windows: true,
@@ -54,7 +85,8 @@ impl Shards {
             checkpoint.map_err(unreadable).map_err(PipelineError::of)?.unwrap_or_default();
         let engines =
             restorers.into_iter().map(|restorer| restorer.finish(checkpoint.clocks)).collect();
-        Ok((Self { engines, policy: Arc::clone(policy), durable }, checkpoint, resume.positions))
+        let shards = Self { share, engines, policy: Arc::clone(policy), durable };
+        Ok((shards, checkpoint, resume.positions))
     }
 
     pub fn use_policy(&mut self, policy: &Arc<Policy>) {
@@ -65,9 +97,11 @@ impl Shards {
     }
 
     pub fn expect_clusters(&mut self, now: Time) {
-        let count = self.engines.len();
+        let (count, share) = (self.engines.len(), self.share);
         for (number, engine) in self.engines.iter_mut().enumerate() {
-            engine.expect_clusters(now, |project| shard_of(project, count) == number);
+            engine.expect_clusters(now, |project| {
+                share.includes(project) && shard_of(project, count) == number
+            });
         }
     }
 

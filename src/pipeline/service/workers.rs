@@ -5,12 +5,16 @@ use std::time::Instant;
 
 use crossbeam_channel::{Receiver, Sender};
 use tokio::sync::{mpsc, watch};
+use tokio_util::sync::CancellationToken;
 
-use crate::pipeline::{Classified, InvalidReporter, PipelineError, Rules, Worker};
-use crate::source::{Batch, SourceError};
+use super::blocking;
+use super::host::Host;
+use crate::pipeline::{Classified, InvalidReporter, PipelineError, Rules, Worker, worker_count};
+use crate::source::{self, Batch, Ending, Outlet, Positions, SourceError};
 
 /// Bounds the memory between source and commit, and lets the workers go on while a commit is written.
 const MOST_BATCHES_IN_FLIGHT: usize = 64;
+const BATCHES_AWAITING_A_WORKER: usize = 4;
 
 /// A batch whose records are with a worker.
 pub struct InFlight {
@@ -28,8 +32,37 @@ struct Shared {
     keeps_rejected: bool,
 }
 
+/// Runs the source and the workers, and `drain` on a thread of its own, until all have ended.
+pub async fn feed<T: Send + 'static>(
+    host: &Host,
+    resume: Positions,
+    stop: &CancellationToken,
+    drain: impl FnOnce(&Receiver<InFlight>) -> Result<T, PipelineError> + Send + 'static,
+) -> Result<(Ending, T), PipelineError> {
+    let settings = &host.settings;
+    let source = settings.source()?.clone();
+    let (batches, waiting) = mpsc::channel(BATCHES_AWAITING_A_WORKER);
+    let (count, keeps_rejected) = (worker_count(settings.workers), settings.dead_letter.is_some());
+    let in_flight = start(count, waiting, host.rules.subscribe(), keeps_rejected)?;
+    host.health.set_connected(false);
+    let outlet = Outlet {
+        batches,
+        resume,
+        is_shared: settings.role.is_some(),
+        stop: stop.clone(),
+        connected: host.health.connected.clone(),
+    };
+    let draining = async {
+        blocking(move || drain(&in_flight)).await.flatten().inspect_err(|_| stop.cancel())
+    };
+    let (ending, drained) = tokio::join!(source::run(source, outlet), draining);
+    host.health.set_connected(false);
+    let drained = drained?;
+    Ok((ending.map_err(PipelineError::of)?, drained))
+}
+
 /// The threads end when the source does, or when the returned queue is dropped.
-pub fn start(
+fn start(
     count: usize,
     batches: mpsc::Receiver<Batch>,
     rules: watch::Receiver<Rules>,

@@ -172,7 +172,13 @@ async fn a_stop_does_not_wait_for_a_silent_pipe() {
     let ((batches, mut received), stop) =
         (mpsc::channel(1), tokio_util::sync::CancellationToken::new());
     let connected = tokio::sync::watch::channel(false).0;
-    let outlet = Outlet { batches, resume: Positions::new(), stop: stop.clone(), connected };
+    let outlet = Outlet {
+        batches,
+        resume: Positions::new(),
+        is_shared: false,
+        stop: stop.clone(),
+        connected,
+    };
     let source = tokio::spawn(run(settings, outlet));
     assert!(received.recv().await.unwrap().positions.is_empty());
     stop.cancel();

@@ -86,6 +86,13 @@ pub fn partitions(
     Ok(Vec::new())
 }
 
+/// Offsets mean nothing on another cluster, even under the same topic name.
+pub fn unique_name(consumer: &Consumer, settings: &KafkaSettings) -> Result<String, SourceError> {
+    let cluster = consumer.client().fetch_cluster_id(CONNECT_TIMEOUT);
+    let cluster = cluster.ok_or_else(|| SourceError(unreachable(consumer, settings)))?;
+    Ok(format!("kafka/{cluster}/{}/", settings.topic))
+}
+
 /// Reads nothing, and does not join the group.
 pub fn probe(settings: &KafkaSettings) -> Result<String, SourceError> {
     let consumer = consumer(settings)?;

@@ -80,6 +80,11 @@ impl Partitions {
         }
     }
 
+    pub fn marks(&self, now: Time) -> BTreeMap<i32, Option<Time>> {
+        let capped = |partition: &Partition| partition.progress.map(|time| time.min(now));
+        self.0.iter().map(|(number, partition)| (*number, capped(partition))).collect()
+    }
+
     /// The least over partitions; none until each has its own.
     pub fn mark(&self, now: Time) -> Option<Time> {
         Some(self.0.values().map(|partition| partition.progress).min()??.min(now))

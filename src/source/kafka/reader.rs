@@ -9,14 +9,14 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use tokio::runtime::Handle;
 
 use super::KafkaSettings;
-use super::connect::{self, CONNECT_TIMEOUT, Consumer};
+use super::connect::{self, Consumer};
 use super::ends::{self, Ends};
 use super::group::{Change, FinishedPrefix, Offsets};
 use super::progress::Partitions;
 use super::records::TopicRecords;
 use crate::model::Time;
 use crate::source::{
-    Batch, CLOSE_TIMEOUT, LINGER, Outlet, Positions, Progress, Receipt, SourceError,
+    Batch, CLOSE_TIMEOUT, LINGER, Outlet, PartitionMarks, Positions, Progress, Receipt, SourceError,
 };
 use crate::{clock, entry};
 
@@ -35,10 +35,7 @@ pub fn run(settings: &KafkaSettings, outlet: Outlet, runtime: Handle) -> Result<
     if outlet.stop.is_cancelled() {
         return Ok(());
     }
-    // Offsets mean nothing on another cluster, even under the same topic name.
-    let cluster = consumer.client().fetch_cluster_id(CONNECT_TIMEOUT);
-    let cluster = cluster.ok_or_else(|| SourceError(connect::unreachable(&consumer, settings)))?;
-    let position_prefix = format!("kafka/{cluster}/{}/", settings.topic);
+    let position_prefix = connect::unique_name(&consumer, settings)?;
     consumer.context().membership().read_to = stored_offsets(&outlet.resume, &position_prefix);
     consumer.subscribe(&[&settings.topic]).map_err(|error| {
         SourceError(format!("cannot subscribe to Kafka topic {}: {error}", settings.topic))
@@ -56,7 +53,7 @@ pub fn run(settings: &KafkaSettings, outlet: Outlet, runtime: Handle) -> Result<
         partitions: Partitions::default(),
         records: TopicRecords::new(&settings.topic),
         offsets: Offsets::new(),
-        last_mark: None,
+        last_progress: Progress::Unchanged,
         finished: FinishedPrefix::default(),
         acknowledge,
         acknowledgements,
@@ -88,7 +85,7 @@ struct Reader<'a> {
     /// The batch that is being filled, and the offsets that it reaches.
     records: TopicRecords,
     offsets: Offsets,
-    last_mark: Option<Time>,
+    last_progress: Progress,
     finished: FinishedPrefix,
     acknowledge: mpsc::Sender<Acknowledgement>,
     acknowledgements: mpsc::Receiver<Acknowledgement>,
@@ -177,14 +174,17 @@ impl Reader<'_> {
 
     fn follow_rebalances(&mut self) {
         let mut membership = self.consumer.context().membership();
-        membership.read_to.extend(&self.offsets);
+        // A shared partition that comes back goes on from where its last reader left it.
+        if !self.outlet.is_shared {
+            membership.read_to.extend(&self.offsets);
+        }
         for change in membership.changes.drain(..) {
             match change {
                 Change::Revoked(lost) => lost.into_iter().for_each(|it| self.partitions.revoke(it)),
                 Change::Assigned(gained) => {
                     gained.into_iter().for_each(|partition| self.partitions.assign(partition));
                     self.has_joined = true;
-                    report_share(self.settings, self.partitions.count(), self.partition_count);
+                    self.report_share();
                 }
             }
         }
@@ -211,13 +211,48 @@ impl Reader<'_> {
         self.outlet.set_connected(self.has_joined && !is_unreachable);
     }
 
+    fn report_share(&self) {
+        let KafkaSettings { topic, group, .. } = self.settings;
+        let (held, total) = (self.partitions.count(), self.partition_count);
+        if held >= total {
+            tracing::info!("reading Kafka topic {topic} as group {group}");
+        } else if self.outlet.is_shared {
+            tracing::info!("reading {held} of the {total} partitions of Kafka topic {topic}");
+        } else {
+            tracing::warn!(
+                "reading {held} of the {total} partitions of Kafka topic {topic}: another member \
+                 of group {group} has the rest, and a diagnosis needs all of a project's entries"
+            );
+        }
+    }
+
+    /// None unless it is news.
+    fn new_progress(&mut self) -> Option<Progress> {
+        let progress = if self.outlet.is_shared {
+            Progress::ByPartition(PartitionMarks {
+                topic: self.position_prefix.clone(),
+                partitions: self.partition_count.try_into().unwrap_or(i32::MAX),
+                assigned: self.partitions.marks(clock::now()),
+            })
+        } else {
+            Progress::At(self.partitions.mark(clock::now())?)
+        };
+        let is_news = match (&progress, &self.last_progress) {
+            (Progress::At(mark), Progress::At(last)) => mark > last,
+            (progress, last) => progress != last,
+        };
+        is_news.then(|| {
+            self.last_progress = progress.clone();
+            progress
+        })
+    }
+
     /// None if there is neither a record nor progress to hand over.
     fn seal(&mut self) -> Option<Batch> {
-        let mark = self.partitions.mark(clock::now()).filter(|mark| Some(*mark) > self.last_mark);
-        if mark.is_none() && self.offsets.is_empty() {
+        let progress = self.new_progress();
+        if progress.is_none() && self.offsets.is_empty() {
             return None;
         }
-        self.last_mark = self.last_mark.max(mark);
         let offsets = std::mem::take(&mut self.offsets);
         let position = |(partition, offset): (&i32, &i64)| {
             (format!("{}{partition}", self.position_prefix), offset.to_string())
@@ -225,7 +260,7 @@ impl Reader<'_> {
         let (number, acknowledge) = (self.finished.number_batch(), self.acknowledge.clone());
         Some(Batch {
             records: self.records.take(),
-            progress: mark.map_or(Progress::Unchanged, Progress::At),
+            progress: progress.unwrap_or(Progress::Unchanged),
             positions: offsets.iter().map(position).collect(),
             receipt: Receipt::new(move || drop(acknowledge.send((number, offsets)))),
         })
@@ -296,7 +331,7 @@ fn cannot_pause(error: KafkaError) -> SourceError {
 }
 
 /// librdkafka commits stored offsets every few seconds, on a revocation, and when it closes.
-fn store(consumer: &Consumer, topic: &str, offsets: Offsets) {
+pub fn store(consumer: &Consumer, topic: &str, offsets: Offsets) {
     if offsets.is_empty() {
         return;
     }
@@ -307,17 +342,5 @@ fn store(consumer: &Consumer, topic: &str, offsets: Offsets) {
     // This fails for a partition that is no longer ours.
     if let Err(error) = listed.and_then(|()| consumer.store_offsets(&list)) {
         tracing::debug!("Kafka offsets were not stored: {error}");
-    }
-}
-
-fn report_share(settings: &KafkaSettings, held: usize, total: usize) {
-    let KafkaSettings { topic, group, .. } = settings;
-    if held >= total {
-        tracing::info!("reading Kafka topic {topic} as group {group}");
-    } else {
-        tracing::warn!(
-            "reading {held} of the {total} partitions of Kafka topic {topic}: another member of \
-             group {group} has the rest, and a diagnosis needs all of a project's entries"
-        );
     }
 }

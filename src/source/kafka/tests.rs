@@ -60,7 +60,8 @@ impl Broker {
         );
         let (sender, batches) = mpsc::channel(1);
         let (stop, connected) = (CancellationToken::new(), watch::Sender::new(false));
-        let outlet = Outlet { batches: sender, resume, stop: stop.clone(), connected };
+        let outlet =
+            Outlet { batches: sender, resume, is_shared: false, stop: stop.clone(), connected };
         Running {
             batches,
             stop,

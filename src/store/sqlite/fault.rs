@@ -4,7 +4,6 @@ use rusqlite::ErrorCode;
 
 use super::file::VERSION;
 use crate::store::StoreError;
-use crate::store::journal::Damaged;
 
 /// Each text follows the store's name.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +28,8 @@ pub enum Fault {
     Missing,
     #[error("cannot be opened ({0}): its folder must exist and be writable")]
     Unreachable(std::io::Error),
+    #[error("cannot be written ({0}): give this user the right to read and write it")]
+    Denied(std::io::Error),
     #[error("cannot be written ({0}): if its disk is full, free some space")]
     Disk(rusqlite::Error),
     #[error("failed: {0}")]
@@ -50,17 +51,5 @@ impl From<rusqlite::Error> for Fault {
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Disk(error),
             _ => Self::Database(error),
         }
-    }
-}
-
-impl From<Damaged> for Fault {
-    fn from(damage: Damaged) -> Self {
-        Self::Damaged(damage.to_string())
-    }
-}
-
-impl From<serde_json::Error> for Fault {
-    fn from(error: serde_json::Error) -> Self {
-        Self::Damaged(format!("an alert in it is unreadable: {error}"))
     }
 }

@@ -4,6 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::{Connection, OpenFlags};
 
 use super::fault::Fault;
@@ -53,6 +54,29 @@ pub fn version(connection: &Connection) -> Result<i64, Fault> {
         version if version > VERSION => Err(Fault::Newer(version)),
         version => Err(Fault::Damaged(format!("its schema version is {version}"))),
     }
+}
+
+/// The schema version of a file that a service could open. It changes, locks and leaves nothing.
+pub fn inspect(path: &Path) -> Result<i64, Fault> {
+    if path.is_dir() {
+        return Err(Fault::Folder);
+    }
+    let real = path.canonicalize().unwrap_or_else(|_| Path::new(".").join(path));
+    // The log and the lock go beside the file. This one has no name, and is gone at once.
+    tempfile::tempfile_in(real.parent().unwrap_or(&real)).map_err(Fault::Unreachable)?;
+    if !real.exists() {
+        return Ok(0);
+    }
+    File::options().read(true).write(true).open(&real).map_err(Fault::Denied)?;
+    let mut log = real.clone().into_os_string();
+    log.push("-wal");
+    if Path::new(&log).exists() {
+        return version(&connect(&real, OpenFlags::SQLITE_OPEN_READ_ONLY)?);
+    }
+    // Even a reader would create the log, unless it is told that nobody writes.
+    let escaped = percent_encode(real.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    version(&Connection::open_with_flags(format!("file:{escaped}?immutable=1"), flags)?)
 }
 
 /// Checks that the database is ours and whole, and only then brings it up to date.

@@ -2,25 +2,19 @@
 
 mod fault;
 mod file;
-mod incidents;
-mod queues;
-mod state;
+mod session;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use self::fault::Fault;
+use self::session::Session;
 use super::journal::Journal;
-use super::{
-    Commit, IncidentPage, IncidentQuery, OutboxEntry, Parked, ParkedMessages, Parking, Plan,
-    Queued, Resume, Store, StoreError, StoreSettings,
-};
-use crate::model::{Record, Time};
-use crate::wire::Alert;
+use super::tables::{Backend, Connect, Segments, Sql, Survives, incidents, values};
+use super::{Commit, Resume, StoreError, StoreSettings, Visit, locked};
 
 pub struct SqliteStore {
     name: String,
@@ -29,26 +23,21 @@ pub struct SqliteStore {
     /// in this order: the last connection to close folds the log into the file.
     reader: Option<Mutex<Connection>>,
     writer: Mutex<Connection>,
+    segments: Segments,
     journal: Mutex<Journal>,
     lock: Option<File>,
 }
 
-/// What a transaction outlives once it returns.
-#[derive(Clone, Copy)]
-enum Survives {
-    PowerLoss,
-    /// Enough for a sink's progress: losing it only repeats messages.
-    Crash,
-}
-
 impl SqliteStore {
-    pub fn open(settings: &StoreSettings) -> Result<Self, StoreError> {
-        let path = settings.file()?;
+    /// Without a path it is in memory.
+    pub fn open(path: Option<&Path>, settings: &StoreSettings) -> Result<Self, StoreError> {
         let name = path.map_or_else(|| "the store in memory".to_owned(), name_of);
-        Self::open_at(path, &name, settings).map_err(|fault| fault.of(&name))
+        let store = Self::connect(path, &name, settings).map_err(|fault| fault.of(&name))?;
+        *locked(&store.journal) = store.visit(|sql| store.segments.read_journal(sql))?;
+        Ok(store)
     }
 
-    fn open_at(path: Option<&Path>, name: &str, settings: &StoreSettings) -> Result<Self, Fault> {
+    fn connect(path: Option<&Path>, name: &str, settings: &StoreSettings) -> Result<Self, Fault> {
         let lock = path.map(file::lock).transpose()?;
         let create = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
         let mut writer = match path {
@@ -57,113 +46,84 @@ impl SqliteStore {
         };
         file::prepare(&mut writer)?;
         let reader = path.map(|path| file::connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY));
+        let next = "SELECT number, bytes FROM segments WHERE number > ?1 ORDER BY number LIMIT 1";
         Ok(Self {
             name: name.to_owned(),
             settings: settings.clone(),
             reader: reader.transpose()?.map(Mutex::new),
-            journal: Mutex::new(state::read_journal(&writer)?),
             writer: Mutex::new(writer),
+            segments: Segments {
+                next: next.to_owned(),
+                insert: "INSERT INTO segments VALUES (?1, ?2)".to_owned(),
+                delete: "DELETE FROM segments WHERE number = ?1".to_owned(),
+            },
+            journal: Mutex::default(),
             lock,
         })
     }
+}
 
-    fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, StoreError> {
+impl Connect for SqliteStore {
+    fn visit<T>(
+        &self,
+        work: impl FnOnce(&dyn Sql) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
         let connection = locked(self.reader.as_ref().unwrap_or(&self.writer));
-        work(&connection).map_err(|fault| fault.of(&self.name))
+        work(&Session { connection: &connection, store: &self.name })
+    }
+}
+
+impl Backend for SqliteStore {
+    fn outlives_the_process(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    fn load_state(&self, visit: &mut Visit<'_>) -> Result<Resume, StoreError> {
+        let journal = locked(&self.journal);
+        self.visit(|sql| {
+            self.segments.read_records(sql, &journal, visit)?;
+            let positions = sql.rows("SELECT key, value FROM positions", &[])?;
+            let checkpoint = sql.first("SELECT bytes FROM checkpoint", &[])?;
+            Ok(Resume { positions: positions.into_iter().collect(), checkpoint })
+        })
+    }
+
+    fn commit_state(&self, commit: &Commit) -> Result<(), StoreError> {
+        let mut journal = locked(&self.journal);
+        let written = self.write(Survives::PowerLoss, |sql| {
+            for (key, value) in &commit.positions {
+                let statement = "REPLACE INTO positions VALUES (?1, ?2)";
+                sql.execute(statement, values![key.as_str(), value.as_str()])?;
+            }
+            let checkpoint = commit.checkpoint.as_slice();
+            sql.execute("REPLACE INTO checkpoint VALUES (1, ?1)", values![checkpoint])?;
+            for alert in &commit.alerts {
+                incidents::append(sql, alert, commit.now)?;
+            }
+            incidents::expire(sql, &self.settings, commit.now)?;
+            self.segments.write_records(sql, &journal, &commit.records)
+        })?;
+        written.note_in(&mut journal);
+        Ok(())
     }
 
     fn write<T>(
         &self,
         survives: Survives,
-        work: impl FnOnce(&Connection) -> Result<T, Fault>,
+        work: impl FnOnce(&dyn Sql) -> Result<T, StoreError>,
     ) -> Result<T, StoreError> {
         let mut connection = locked(&self.writer);
-        let transact = || -> Result<T, Fault> {
-            connection.execute_batch(match survives {
-                Survives::PowerLoss => "PRAGMA synchronous = FULL",
-                Survives::Crash => "PRAGMA synchronous = NORMAL",
-            })?;
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let outcome = work(&transaction)?;
-            transaction.commit()?;
-            Ok(outcome)
+        let failure = |error| Fault::from(error).of(&self.name);
+        let synchronous = match survives {
+            Survives::PowerLoss => "PRAGMA synchronous = FULL",
+            Survives::Crash => "PRAGMA synchronous = NORMAL",
         };
-        transact().map_err(|fault| fault.of(&self.name))
-    }
-}
-
-impl Store for SqliteStore {
-    fn is_durable(&self) -> bool {
-        self.lock.is_some()
-    }
-
-    fn load(
-        &self,
-        visit: &mut dyn FnMut(Record) -> Result<(), StoreError>,
-    ) -> Result<Resume, StoreError> {
-        let (journal, mut last) = (locked(&self.journal), 0);
-        while let Some(segment) = self.read(|database| state::segment_after(database, last))? {
-            journal.live_records(&segment).try_for_each(&mut *visit)?;
-            last = segment.number;
-        }
-        self.read(state::read_resume)
-    }
-
-    fn commit(&self, commit: &Commit) -> Result<(), StoreError> {
-        let mut journal = locked(&self.journal);
-        let (appended, removed_bytes) = self.write(Survives::PowerLoss, |database| {
-            state::write_resume(database, commit)?;
-            for alert in &commit.alerts {
-                incidents::append(database, alert, commit.now)?;
-            }
-            incidents::expire(database, &self.settings, commit.now)?;
-            state::write_records(database, &journal, &commit.records)
-        })?;
-        journal.note_removed(removed_bytes);
-        appended.segments.iter().for_each(|segment| journal.note_appended(segment));
-        Ok(())
-    }
-
-    fn incidents(&self, query: &IncidentQuery) -> Result<IncidentPage, StoreError> {
-        self.read(|database| incidents::matching(database, query))
-    }
-
-    fn incident(&self, id: &str) -> Result<Option<Alert>, StoreError> {
-        self.read(|database| incidents::by_id(database, id))
-    }
-
-    fn attach_sinks(&self, sinks: &[&str]) -> Result<(), StoreError> {
-        self.write(Survives::PowerLoss, |database| queues::attach(database, sinks))
-    }
-
-    fn notes(&self, sink: &str) -> Result<BTreeMap<String, String>, StoreError> {
-        self.read(|database| queues::notes(database, sink))
-    }
-
-    fn read_outbox(&self, sink: &str, limit: usize) -> Result<Vec<OutboxEntry>, StoreError> {
-        self.read(|database| queues::unread(database, sink, limit))
-    }
-
-    fn save_plan(&self, sink: &str, plan: &Plan) -> Result<(), StoreError> {
-        // A page that was opened and then forgotten would never be closed.
-        self.write(Survives::PowerLoss, |database| queues::save_plan(database, sink, plan))
-    }
-
-    fn queued(&self, sink: &str, limit: usize) -> Result<Vec<Queued>, StoreError> {
-        self.read(|database| queues::queued(database, sink, limit))
-    }
-
-    fn dequeue(&self, ids: &[u64]) -> Result<(), StoreError> {
-        self.write(Survives::Crash, |database| queues::dequeue(database, ids))
-    }
-
-    fn park(&self, id: u64, refusal: &str, now: Time) -> Result<Parking, StoreError> {
-        self.write(Survives::Crash, |database| queues::park(database, id, refusal, now))
-    }
-
-    fn depth(&self, sink: &str) -> Result<u64, StoreError> {
-        self.read(|database| queues::depth(database, sink))
+        connection.execute_batch(synchronous).map_err(failure)?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate);
+        let transaction = transaction.map_err(failure)?;
+        let outcome = work(&Session { connection: &transaction, store: &self.name })?;
+        transaction.commit().map_err(failure)?;
+        Ok(outcome)
     }
 }
 
@@ -187,25 +147,23 @@ impl Visitor {
     }
 }
 
-impl ParkedMessages for Visitor {
-    fn list(&self) -> Result<Vec<Parked>, StoreError> {
-        queues::parked(&self.connection).map_err(|fault| fault.of(&self.name))
+impl Connect for Visitor {
+    fn visit<T>(
+        &self,
+        work: impl FnOnce(&dyn Sql) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
+        work(&Session { connection: &self.connection, store: &self.name })
     }
+}
 
-    fn resend(&self, sink: &str, thread: &str) -> Result<(), StoreError> {
-        queues::unpark(&self.connection, sink, thread).map_err(|fault| fault.of(&self.name))
-    }
-
-    fn discard(&self, sink: &str, thread: &str) -> Result<(), StoreError> {
-        queues::discard(&self.connection, sink, thread).map_err(|fault| fault.of(&self.name))
-    }
+pub fn probe(path: &Path) -> Result<String, StoreError> {
+    let name = name_of(path);
+    Ok(match file::inspect(path).map_err(|fault| fault.of(&name))? {
+        0 => format!("{name} can be created"),
+        version => format!("{name} can be written, and has schema version {version}"),
+    })
 }
 
 fn name_of(path: &Path) -> String {
     format!("the state file {}", path.display())
-}
-
-/// A panic elsewhere rolls its transaction back, so what the mutex guards is still sound.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,0 +1,79 @@
+//! The batches that are written together, and then acknowledged together.
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+
+use super::workers::InFlight;
+use crate::model::{EntryCounts, Signal, Time};
+use crate::pipeline::PipelineError;
+use crate::sink::dead_letter::DeadLetter;
+use crate::source::{Positions, Progress, Receipt};
+
+/// How long a batch waits for others to share its commit.
+pub const GROUP_WAITS_FOR: Duration = Duration::from_millis(50);
+const MOST_SIGNALS_PER_GROUP: usize = 16 * 1024;
+
+#[derive(Default)]
+pub struct Group {
+    pub signals: Vec<Vec<Signal>>,
+    signal_count: usize,
+    pub counts: EntryCounts,
+    pub rejected: Vec<DeadLetter>,
+    pub positions: Positions,
+    /// The last word of its batches.
+    pub progress: Option<Progress>,
+    pub receipts: Vec<Receipt>,
+    /// Of the batches that had records.
+    pub arrivals: Vec<Instant>,
+    pub earliest: Option<Time>,
+    pub latest: Option<Time>,
+}
+
+impl Group {
+    /// After a failure it holds the batches from before it, which can still be written.
+    pub fn gather(
+        first: InFlight,
+        queue: &Receiver<InFlight>,
+    ) -> (Self, Result<(), PipelineError>) {
+        let deadline = Instant::now() + GROUP_WAITS_FOR;
+        let mut group = Self::default();
+        let mut outcome = group.add(first);
+        while outcome.is_ok() && !group.is_full() && Instant::now() < deadline {
+            let Ok(next) = queue.recv_deadline(deadline) else { break };
+            outcome = group.add(next);
+        }
+        (group, outcome)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.signal_count >= MOST_SIGNALS_PER_GROUP
+    }
+
+    pub fn add_signals(&mut self, signals: Vec<Signal>) {
+        let times = || signals.iter().map(|signal| signal.time);
+        self.latest = self.latest.max(times().max());
+        self.earliest = times().chain(self.earliest).min();
+        self.signal_count += signals.len();
+        self.signals.push(signals);
+    }
+
+    fn add(&mut self, in_flight: InFlight) -> Result<(), PipelineError> {
+        let InFlight { batch, arrived, classified } = in_flight;
+        if let Some(reply) = classified {
+            let reply =
+                reply.recv().map_err(|_| PipelineError::of("a worker thread has failed"))?;
+            let classified = reply.map_err(PipelineError::of)?;
+            self.add_signals(classified.signals);
+            self.counts += classified.counts;
+            self.rejected.extend(classified.rejected);
+            self.arrivals.push(arrived);
+        }
+        if batch.progress != Progress::Unchanged {
+            self.progress = Some(batch.progress);
+        }
+        self.positions.extend(batch.positions);
+        self.receipts.push(batch.receipt);
+        Ok(())
+    }
+}

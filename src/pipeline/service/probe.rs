@@ -1,0 +1,40 @@
+//! Tries where a pipeline reads and where it keeps state, without consuming or changing anything.
+
+use std::num::NonZeroU32;
+
+use super::blocking;
+use super::roles::{Role, Routing};
+use crate::pipeline::{Pipeline, PipelineError};
+use crate::source;
+use crate::store::{self, Layout};
+
+/// For each thing tried, what was found or what is wrong.
+pub async fn probe(pipeline: &Pipeline) -> Vec<Result<String, PipelineError>> {
+    let (settings, mut trials) = (&pipeline.settings, Vec::new());
+    if let Some(source) =
+        settings.source.as_ref().filter(|_| settings.role != Some(Role::Correlator))
+    {
+        trials.push(source::probe(source).await.map_err(PipelineError::of));
+    }
+    let mut routing = None;
+    if let Some(signals) = &settings.signals {
+        let found = Routing::probe(signals, settings.role == Some(Role::Correlator)).await;
+        trials.push(found.map(|found| routing.insert(found).to_string()));
+    }
+    if settings.role == Some(Role::Classifier) {
+        return trials;
+    }
+    let wanted = match settings.role {
+        Some(_) => Layout::Partitions(routing.as_ref().map_or(NonZeroU32::MIN, |it| it.partitions)),
+        None => Layout::Whole,
+    };
+    let store = settings.store.clone();
+    let found = blocking(move || store::probe(&store, wanted).map_err(PipelineError::of)).await;
+    trials.push(found.flatten().and_then(|(finding, layout)| {
+        if let (Some(routing), Some(Layout::Partitions(stored))) = (&routing, layout) {
+            routing.check_against(stored)?;
+        }
+        Ok(finding)
+    }));
+    trials
+}

@@ -1,0 +1,85 @@
+//! The service without roles: one process does everything, and on PostgreSQL others may stand by.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::committer::Committer;
+use super::host::Host;
+use super::replica::Replica;
+use super::shards::Share;
+use super::{DRAIN_WHEN_STOPPED, blocking, locked, workers};
+use crate::pipeline::{PipelineError, worker_count};
+use crate::source::{Ending, Positions};
+use crate::store::{self, Layout, Opened, Store, Tenure};
+use crate::telemetry::Holding;
+
+const DRAIN_WHEN_FINISHED: Duration = Duration::from_secs(30);
+
+pub async fn run(host: &Arc<Host>) -> Result<(), PipelineError> {
+    match store::open(&host.settings.store).map_err(PipelineError::of)? {
+        Opened::Alone(store) => run_alone(host, store).await,
+        Opened::Shared(database) => {
+            let replica = Replica::join(host, database, Layout::Whole).await?;
+            host.health.set_connected(true);
+            let lead = async |tenure, stop| run_active(host, tenure, stop).await;
+            replica.lead_in_turns(lead).await
+        }
+    }
+}
+
+fn share(host: &Host) -> Share {
+    Share::Everything { shards: worker_count(host.settings.workers) }
+}
+
+async fn run_alone(host: &Arc<Host>, store: Arc<dyn Store>) -> Result<(), PipelineError> {
+    locked(&host.summary).is_durable = store.is_durable();
+    let (mut committer, resume) =
+        Committer::restore(host, Arc::clone(&store), share(host), host.stop.clone())?;
+    committer.notifier = Some(host.start_delivery(Arc::clone(&store)).await?);
+    host.serve(Some((store, Arc::new(committer.figures.clone())))).await?;
+    let outcome = consume(host, committer, resume, &host.stop).await;
+    drain(host).await;
+    outcome
+}
+
+async fn run_active(
+    host: &Arc<Host>,
+    tenure: Arc<Tenure>,
+    stop: CancellationToken,
+) -> Result<(), PipelineError> {
+    let _reported = host.telemetry.hold(Holding::Source);
+    let (owner, taken, stopped) = (Arc::clone(host), Arc::clone(&tenure), stop.clone());
+    let take_over = move || Committer::take_over(&owner, &taken, share(&owner), stopped);
+    let (mut committer, resume) = blocking(take_over).await??;
+    committer.notifier = Some(host.start_delivery(Arc::clone(&tenure) as _).await?);
+    let outcome = consume(host, committer, resume, &stop).await;
+    if !tenure.is_lost() {
+        drain(host).await;
+    }
+    // A standby is ready, since it serves the page.
+    host.health.set_connected(!host.stop.is_cancelled());
+    outcome
+}
+
+/// Runs the source and the committer until both have ended.
+async fn consume(
+    host: &Host,
+    mut committer: Committer,
+    resume: Positions,
+    stop: &CancellationToken,
+) -> Result<(), PipelineError> {
+    committer.dead_letters = host.open_dead_letters().await?;
+    let commit = move |queue: &_| committer.run(queue).map(|()| committer);
+    let (ending, mut committer) = workers::feed(host, resume, stop, commit).await?;
+    let is_exhausted = ending == Ending::Exhausted;
+    blocking(move || committer.finish(is_exhausted)).await??;
+    locked(&host.summary).is_exhausted = is_exhausted;
+    Ok(())
+}
+
+async fn drain(host: &Host) {
+    let is_exhausted = locked(&host.summary).is_exhausted;
+    host.finish_delivery(if is_exhausted { DRAIN_WHEN_FINISHED } else { DRAIN_WHEN_STOPPED }).await;
+}

@@ -1,0 +1,138 @@
+//! The tables that every database has, and so the store that any of them makes.
+
+pub mod incidents;
+pub mod queues;
+mod segments;
+mod sql;
+
+use std::collections::BTreeMap;
+
+pub use self::segments::{Segments, Written};
+pub(crate) use self::sql::values;
+pub use self::sql::{Dialect, Row, Sql, Value};
+use super::{
+    Commit, IncidentPage, IncidentQuery, OutboxEntry, Parked, ParkedMessages, Parking, Plan,
+    Queued, Resume, Store, StoreError, Visit,
+};
+use crate::model::Time;
+use crate::wire::Alert;
+
+/// What a transaction outlives once it returns.
+#[derive(Clone, Copy)]
+pub enum Survives {
+    PowerLoss,
+    /// Enough for a sink's progress: losing it only repeats messages.
+    Crash,
+}
+
+/// Runs statements that need no transaction, and that anybody may run beside a service.
+pub trait Connect {
+    fn visit<T>(
+        &self,
+        work: impl FnOnce(&dyn Sql) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError>;
+}
+
+/// What a database does in its own way. `Store` describes the methods of the same name.
+pub trait Backend: Connect + Send + Sync {
+    fn outlives_the_process(&self) -> bool;
+
+    fn load_state(&self, visit: &mut Visit<'_>) -> Result<Resume, StoreError>;
+
+    fn commit_state(&self, commit: &Commit) -> Result<(), StoreError>;
+
+    /// Fails if another process has taken over the sinks.
+    fn check_delivery(&self, _sql: &dyn Sql) -> Result<(), StoreError> {
+        Ok(())
+    }
+
+    /// Notes a plan in the transaction that saves it. False if an earlier try has saved it.
+    fn is_new_plan(&self, _sql: &dyn Sql, _sink: &str, _plan: &Plan) -> Result<bool, StoreError> {
+        Ok(true)
+    }
+
+    /// A transaction on the sinks' tables.
+    fn write<T>(
+        &self,
+        survives: Survives,
+        work: impl FnOnce(&dyn Sql) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError>;
+}
+
+impl<B: Backend> Store for B {
+    fn is_durable(&self) -> bool {
+        self.outlives_the_process()
+    }
+
+    fn load(&self, visit: &mut Visit<'_>) -> Result<Resume, StoreError> {
+        self.load_state(visit)
+    }
+
+    fn commit(&self, commit: &Commit) -> Result<(), StoreError> {
+        self.commit_state(commit)
+    }
+
+    fn incidents(&self, query: &IncidentQuery) -> Result<IncidentPage, StoreError> {
+        self.visit(|sql| incidents::matching(sql, query))
+    }
+
+    fn incident(&self, id: &str) -> Result<Option<Alert>, StoreError> {
+        self.visit(|sql| incidents::by_id(sql, id))
+    }
+
+    fn attach_sinks(&self, sinks: &[&str]) -> Result<(), StoreError> {
+        self.write(Survives::PowerLoss, |sql| queues::attach(sql, sinks))
+    }
+
+    fn notes(&self, sink: &str) -> Result<BTreeMap<String, String>, StoreError> {
+        self.visit(|sql| queues::notes(sql, sink))
+    }
+
+    fn read_outbox(&self, sink: &str, limit: usize) -> Result<Vec<OutboxEntry>, StoreError> {
+        self.visit(|sql| queues::unread(sql, sink, limit))
+    }
+
+    fn save_plan(&self, sink: &str, plan: &Plan) -> Result<(), StoreError> {
+        // A page that was opened and then forgotten would never be closed.
+        self.write(Survives::PowerLoss, |sql| {
+            if self.is_new_plan(sql, sink, plan)? {
+                queues::save_plan(sql, sink, plan)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn queued(&self, sink: &str, limit: usize) -> Result<Vec<Queued>, StoreError> {
+        // Every request to a sink follows this call, so a replaced sender gets no further.
+        self.visit(|sql| {
+            let queued = queues::queued(sql, sink, limit)?;
+            self.check_delivery(sql).map(|()| queued)
+        })
+    }
+
+    fn dequeue(&self, ids: &[u64]) -> Result<(), StoreError> {
+        self.write(Survives::Crash, |sql| queues::dequeue(sql, ids))
+    }
+
+    fn park(&self, id: u64, refusal: &str, now: Time) -> Result<Parking, StoreError> {
+        self.write(Survives::Crash, |sql| queues::park(sql, id, refusal, now))
+    }
+
+    fn depth(&self, sink: &str) -> Result<u64, StoreError> {
+        self.visit(|sql| queues::depth(sql, sink))
+    }
+}
+
+impl<C: Connect> ParkedMessages for C {
+    fn list(&self) -> Result<Vec<Parked>, StoreError> {
+        self.visit(queues::parked)
+    }
+
+    fn resend(&self, sink: &str, thread: &str) -> Result<(), StoreError> {
+        self.visit(|sql| queues::unpark(sql, sink, thread))
+    }
+
+    fn discard(&self, sink: &str, thread: &str) -> Result<(), StoreError> {
+        self.visit(|sql| queues::discard(sql, sink, thread))
+    }
+}
