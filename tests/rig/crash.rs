@@ -111,7 +111,7 @@ pub fn assert_same(undisturbed: (&mut Service, &Receiver), crashed: (&mut Servic
 
 /// Like `wait_until`, but a failure shows the first difference. Both are read each time, since
 /// a live source's timers go on.
-fn settle(mut read: impl FnMut() -> [Vec<Value>; 2]) {
+pub fn settle(mut read: impl FnMut() -> [Vec<Value>; 2]) {
     let started = std::time::Instant::now();
     wait_until("the same result", || {
         let [found, expected] = read();

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::message::Headers;
@@ -71,9 +71,22 @@ impl KafkaTopic {
         let options = AdminOptions::new().operation_timeout(Some(TIMEOUT));
         let created = futures::executor::block_on(admin.create_topics([&topic], &options));
         created.unwrap().remove(0).unwrap();
-        // The controller confirms a topic before the broker serves it.
+        self.wait_until_served(&admin, PARTITIONS);
+    }
+
+    pub fn grow_to(&self, partitions: usize) {
+        let admin: AdminClient<DefaultClientContext> = client(&self.brokers).create().unwrap();
+        let more = NewPartitions::new(&self.name, partitions);
+        let options = AdminOptions::new().operation_timeout(Some(TIMEOUT));
+        let grown = futures::executor::block_on(admin.create_partitions([&more], &options));
+        grown.unwrap().remove(0).unwrap();
+        self.wait_until_served(&admin, partitions.try_into().unwrap());
+    }
+
+    /// The controller confirms a partition before the broker serves it.
+    fn wait_until_served(&self, admin: &AdminClient<DefaultClientContext>, partitions: i32) {
         let is_served = |partition| admin.inner().fetch_watermarks(&self.name, partition, TIMEOUT);
-        wait_until("the topic", || (0..PARTITIONS).all(|partition| is_served(partition).is_ok()));
+        wait_until("the topic", || (0..partitions).all(|partition| is_served(partition).is_ok()));
     }
 
     /// The keys of a table that writes to it.

@@ -19,6 +19,7 @@ mod programs;
 mod prometheus;
 mod pubsub;
 mod pubsub_stand_in;
+mod replicas;
 #[path = "../rig/mod.rs"]
 pub mod rig;
 mod services;

@@ -87,7 +87,11 @@ impl OwnServer {
     }
 
     pub fn address(&self) -> String {
-        address_in(self.folder.path(), self.name)
+        self.named_address(self.name)
+    }
+
+    pub fn named_address(&self, name: &str) -> String {
+        address_in(self.folder.path(), name)
     }
 
     pub fn kill(&self) {
