@@ -121,14 +121,21 @@ class Bench:
     def scratch(self) -> Path:
         return Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(dir=self.folder)))
 
+    @cached_property
+    def servers_folder(self) -> Path:
+        """It has a folder for each server. Under root, PostgreSQL runs as another user."""
+        folder = self.scratch()
+        folder.chmod(0o711)
+        return folder
+
     def server(self, name: str) -> str:
-        """The address of a real server on loopback, which runs until the end."""
+        """An address of a real server on loopback, which runs until the end."""
         if name not in self._servers:
-            services = ROOT / "tests/services"
-            variables = os.environ | {"STALLWATCH_SERVICES": str(self.scratch())}
-            self.cleanup.callback(subprocess.call, [services, "down", name], env=variables)
-            printed = subprocess.check_output([services, "up", name], env=variables, text=True)
-            self._servers[name] = dict(map(str.split, printed.splitlines()))[name]
+            services, server = ROOT / "tests/services", name.partition("_")[0]
+            variables = os.environ | {"STALLWATCH_SERVICES": str(self.servers_folder)}
+            self.cleanup.callback(subprocess.call, [services, "down", server], env=variables)
+            printed = subprocess.check_output([services, "up", server], env=variables, text=True)
+            self._servers |= dict(map(str.split, printed.splitlines()))
         return self._servers[name]
 
     def log(self, mix: str, scale: float = 1, *, shuffled: bool = False) -> Log:

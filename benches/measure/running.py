@@ -80,16 +80,18 @@ class Running:
 
 
 class Service(Running):
-    """`stallwatch run` with the SQLite store, its web server, and by default a file sink."""
+    """`stallwatch run` with its web server, and by default the SQLite store and a file sink."""
 
     def __init__(
         self,
         bench: Bench,
-        source: Json,
+        source: Json | None,
         *,
         sink: Json | None = None,
         lateness: str = "30s",
         variables: Mapping[str, str] | None = None,
+        role: str | None = None,
+        tables: Mapping[str, Json | None] | None = None,
     ) -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.address = f"127.0.0.1:{free.getsockname()[1]}"
@@ -98,10 +100,12 @@ class Service(Running):
             "[store]": {"url": "sqlite://state.db"},
             "[web]": {"listen": self.address},
             "[[sink]]": sink or {"type": "file", "path": "alerts.jsonl"},
+            **(tables or {}),
         }
-        lines = [f'lateness = "{lateness}"']
+        lines = [f'lateness = "{lateness}"', f'role = "{role}"' if role else ""]
         for header, table in tables.items():
-            lines += [header, *(f"{key} = {json.dumps(value)}" for key, value in table.items())]
+            if table:
+                lines += [header, *(f"{key} = {json.dumps(value)}" for key, value in table.items())]
         folder = bench.scratch()
         (folder / "pipeline.toml").write_text("\n".join(lines))
         super().__init__([bench.stallwatch, "run", "pipeline.toml"], folder, variables or {})

@@ -62,11 +62,17 @@ def work_off(service: Service, log: Log, target: int) -> float:
     return used
 
 
-def kafka(bench: Bench) -> None:
-    log, source = bench.log("filtered"), kafka_source(bench, "backlog")
-    topic = [source["brokers"], source["topic"]]
+def kafka_backlog(bench: Bench, topic: str, log: Log) -> Json:
+    source = kafka_source(bench, topic)
     with log.path.open() as lines:
-        subprocess.check_call([bench.yardsticks, "produce", *topic], stdin=lines)
+        subprocess.check_call([bench.yardsticks, "produce", source["brokers"], topic], stdin=lines)
+    return source
+
+
+def kafka(bench: Bench) -> None:
+    log = bench.log("filtered")
+    source = kafka_backlog(bench, "backlog", log)
+    topic = [source["brokers"], source["topic"]]
     bare = timed([bench.yardsticks, "consume", *topic, str(log.entries)])
     print(f"Kafka, filtered: {log}")
     report("a bare consumer", per_cpu_second(log.entries, bare.cpu_seconds))

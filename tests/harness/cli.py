@@ -27,21 +27,15 @@ def parse_arguments() -> argparse.Namespace:
         description="Runs the real servers that the server tests need.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    test = commands.add_parser(
-        "test", help="start the servers, run the tests, stop the servers"
-    )
-    test.add_argument(
-        "filter", nargs="*", help="run only the tests whose names contain this"
-    )
+    test = commands.add_parser("test", help="start the servers, run the tests, stop the servers")
+    test.add_argument("filter", nargs="*", help="run only the tests whose names contain this")
     for command, purpose in {
         "up": "start servers for `cargo test --test servers` or work by hand; print the addresses",
         "kill": "kill servers, but keep their ports and data for the next `up`",
         "down": "stop servers, and delete their data",
     }.items():
         names = commands.add_parser(command, help=purpose)
-        names.add_argument(
-            "names", nargs="*", help=f"of {', '.join(RECIPES)}; all by default"
-        )
+        names.add_argument("names", nargs="*", help=f"of {', '.join(RECIPES)}; all by default")
     tool = commands.add_parser("tool", help="fetch a program, and print its path")
     tool.add_argument("name", choices=TOOLS)
     arguments = parser.parse_args()
@@ -83,9 +77,7 @@ def main() -> int:
     arguments = parse_arguments()
     # Unwinds, so that the servers are stopped.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    instance = Instance(
-        Path(os.environ.get(FOLDER_VARIABLE) or ROOT / "target" / "services")
-    )
+    instance = Instance(Path(os.environ.get(FOLDER_VARIABLE) or ROOT / "target" / "services"))
     try:
         if arguments.command == "test":
             return run_tests(arguments.filter)

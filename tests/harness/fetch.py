@@ -12,10 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-CACHE = (
-    Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    / "stallwatch-services"
-)
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stallwatch-services"
 FAKE_GCS = "github.com/fsouza/fake-gcs-server@v1.56.1"
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 # These programs see a few requests each, so the time to build them matters more than their speed.
@@ -76,9 +73,7 @@ def kafka_jars() -> Path:
     return cached(
         "kafka",
         pom.read_text(),
-        lambda into: run(
-            "mvn", "-B", "-q", "-f", pom, COPY_JARS, f"-DoutputDirectory={into}"
-        ),
+        lambda into: run("mvn", "-B", "-q", "-f", pom, COPY_JARS, f"-DoutputDirectory={into}"),
     )
 
 
@@ -171,9 +166,7 @@ def pubsub_emulator_jar() -> Path:
     if gcloud and (jars := sorted(Path(gcloud).resolve().parent.parent.glob(pattern))):
         return jars[-1]
     try:
-        return max(
-            debian_package("google-cloud-cli-pubsub-emulator").glob(f"**/{pattern}")
-        )
+        return max(debian_package("google-cloud-cli-pubsub-emulator").glob(f"**/{pattern}"))
     except ServiceError as error:
         raise ServiceError(
             "no Pub/Sub emulator: install the Cloud SDK and its pubsub-emulator component"

@@ -44,11 +44,7 @@ class Instance:
 
     def addresses(self) -> dict[str, str]:
         files = sorted(self.folder.glob("*/addresses.json"))
-        return {
-            key: value
-            for file in files
-            for key, value in json.loads(file.read_text()).items()
-        }
+        return {key: value for file in files for key, value in json.loads(file.read_text()).items()}
 
     def _start_once(self, name: str) -> None:
         """Several tests may ask for a server at the same moment."""

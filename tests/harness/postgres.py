@@ -40,14 +40,10 @@ def create(folder: Path, host: str) -> None:
 
 
 def is_worked_in(folder: Path) -> bool:
-    return any(
-        os.path.realpath(link) == str(folder) for link in Path("/proc").glob("*/cwd")
-    )
+    return any(os.path.realpath(link) == str(folder) for link in Path("/proc").glob("*/cwd"))
 
 
-def prepare(
-    folder: Path, host: str, port: int
-) -> tuple[list[str | Path], dict[str, str]]:
+def prepare(folder: Path, host: str, port: int) -> tuple[list[str | Path], dict[str, str]]:
     """Returns the command that starts it, and its addresses."""
     data = folder.resolve() / "data"
     if not data.exists():

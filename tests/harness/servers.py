@@ -68,9 +68,7 @@ def kafka(folder: Path, ports: list[int]) -> Launch:
     }
     config = folder / "server.properties"
     if not config.exists():
-        config.write_text(
-            "".join(f"{key}={value}\n" for key, value in settings.items())
-        )
+        config.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         keytool: list[str | Path] = [
             "keytool",
             "-keystore",
@@ -97,9 +95,7 @@ def kafka(folder: Path, ports: list[int]) -> Launch:
         "kafka_user": KAFKA_USER,
         "kafka_password": KAFKA_PASSWORD,
     }
-    return Launch(
-        [*java, "kafka.Kafka", config], addresses, ready_line="Kafka Server started"
-    )
+    return Launch([*java, "kafka.Kafka", config], addresses, ready_line="Kafka Server started")
 
 
 def postgres(folder: Path, ports: list[int]) -> Launch:
@@ -119,9 +115,7 @@ def pubsub(_folder: Path, ports: list[int]) -> Launch:
 
 def alertmanager(folder: Path, ports: list[int]) -> Launch:
     config = folder / "config.json"
-    config.write_text(
-        json.dumps({"route": {"receiver": "none"}, "receivers": [{"name": "none"}]})
-    )
+    config.write_text(json.dumps({"route": {"receiver": "none"}, "receivers": [{"name": "none"}]}))
     address = f"{HOST}:{ports[0]}"
     command: list[str | Path] = [
         fetch.alertmanager(),
@@ -130,9 +124,7 @@ def alertmanager(folder: Path, ports: list[int]) -> Launch:
         f"--web.listen-address={address}",
         "--cluster.listen-address=",
     ]
-    return Launch(
-        command, {"alertmanager": f"http://{address}"}, f"http://{address}/-/ready"
-    )
+    return Launch(command, {"alertmanager": f"http://{address}"}, f"http://{address}/-/ready")
 
 
 def prometheus(folder: Path, ports: list[int]) -> Launch:
@@ -144,9 +136,7 @@ def prometheus(folder: Path, ports: list[int]) -> Launch:
         "job_name": "stallwatch",
         "file_sd_configs": [{"files": [f"{targets}/*.json"]}],
     }
-    config.write_text(
-        json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]})
-    )
+    config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
     address = f"{HOST}:{ports[0]}"
     command: list[str | Path] = [
         programs / "prometheus",
@@ -170,9 +160,7 @@ def collector(folder: Path, ports: list[int]) -> Launch:
     settings = {
         "receivers": {"otlp": {"protocols": protocols}},
         "exporters": {"file": {"path": str(output), "flush_interval": "200ms"}},
-        "service": {
-            "pipelines": {"metrics": {"receivers": ["otlp"], "exporters": ["file"]}}
-        },
+        "service": {"pipelines": {"metrics": {"receivers": ["otlp"], "exporters": ["file"]}}},
     }
     config.write_text(json.dumps(settings))
     addresses = {
@@ -186,9 +174,7 @@ def collector(folder: Path, ports: list[int]) -> Launch:
 def gcs(_folder: Path, ports: list[int]) -> Launch:
     url = f"http://{HOST}:{ports[0]}"
     flags = ["-scheme=http", "-backend=memory", f"-host={HOST}", f"-port={ports[0]}"]
-    return Launch(
-        [fetch.fake_gcs_server(), *flags], {"gcs": url}, f"{url}/storage/v1/b"
-    )
+    return Launch([fetch.fake_gcs_server(), *flags], {"gcs": url}, f"{url}/storage/v1/b")
 
 
 def chromium(_folder: Path, ports: list[int]) -> Launch:

@@ -43,10 +43,12 @@ fn the_demo_prints_the_five_reports_and_a_summary_and_ends() {
 
 #[test]
 fn every_shipped_pipeline_passes_check() {
-    let pattern = format!("{}/pipelines/*.toml", env!("CARGO_MANIFEST_DIR"));
-    let mut files = Vec::from_iter(glob::glob(&pattern).unwrap().map(Result::unwrap));
-    assert!(files.len() >= 3);
-    files.extend(["deploy/terraform/pipeline.toml", "docker/pipeline.toml"].map(Into::into));
+    let in_folder = |folder| {
+        let pattern = format!("{}/{folder}/**/*.toml", env!("CARGO_MANIFEST_DIR"));
+        glob::glob(&pattern).unwrap().map(Result::unwrap)
+    };
+    let files = Vec::from_iter(["pipelines", "deploy", "docker"].into_iter().flat_map(in_folder));
+    assert!(files.len() >= 10, "{files:?}");
     for file in files {
         let mut check = command();
         check.env("PUBSUB_SUBSCRIPTION", "projects/example-logging/subscriptions/stallwatch");

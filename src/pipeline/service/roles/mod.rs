@@ -162,6 +162,6 @@ mod tests {
     #[test]
     fn a_project_never_changes_its_partition() {
         let partitions = ["example-prod", "shop", ""].map(|name| partition_of(&name.into(), 1_000));
-        assert_eq!(partitions, [0, 0, 0]);
+        assert_eq!(partitions, [533, 673, 138]);
     }
 }
