@@ -7,7 +7,7 @@ use crate::source::SourceSettings;
 use crate::store::StoreSettings;
 
 impl Settings {
-    pub(super) fn source(&self) -> Result<&SourceSettings, PipelineError> {
+    pub fn source(&self) -> Result<&SourceSettings, PipelineError> {
         let missing = "the pipeline file has no [source]: add one with type = \"pubsub\", \"kafka\" or \"file\"";
         self.source.as_ref().ok_or_else(|| PipelineError::of(missing))
     }

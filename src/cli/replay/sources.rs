@@ -20,7 +20,7 @@ pub fn open(
     let reads_kafka = addresses.iter().any(|address| address.starts_with("kafka://"));
     let pipeline = arguments.pipeline.as_deref().filter(|_| reads_kafka);
     let pipeline = pipeline.map(Pipeline::load).transpose().map_err(Failure::job)?;
-    let pipeline_source = pipeline.as_ref().and_then(|pipeline| pipeline.source().ok());
+    let pipeline_source = pipeline.as_ref().and_then(|pipeline| pipeline.settings.source().ok());
     let period = Period { from: arguments.from, to: arguments.to };
     let filter = sink_filter(&rules.policy);
     let open = |address: &String| RemoteReader::open(address, period, &filter, pipeline_source);

@@ -1,6 +1,6 @@
 //! A SQLite connection, as the shared tables use it.
 
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ToSql, params_from_iter};
 
 use super::fault::Fault;
@@ -59,12 +59,13 @@ fn owned(value: ValueRef<'_>) -> Value<'static> {
 }
 
 impl ToSql for Value<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match self {
+    fn to_sql(&self, assign: Assign<'_>) -> rusqlite::Result<()> {
+        let value = match self {
             Self::Null => ValueRef::Null,
             Self::Integer(number) => ValueRef::Integer(*number),
             Self::Text(text) => ValueRef::Text(text.as_bytes()),
             Self::Bytes(bytes) => ValueRef::Blob(bytes),
-        }))
+        };
+        value.to_sql(assign)
     }
 }
