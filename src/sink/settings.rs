@@ -259,7 +259,7 @@ mod tests {
             ("type = 'stdout'\nseverty = 'info'", "unknown field `severty`"),
             ("type = 'stdout'\nseverity = 'high'", "unknown variant `high`"),
             ("type = 'stdout'\nseverity = []", "at least one"),
-            ("type = 'stdout'\nnamespace = 'a['", "`a[` is no pattern"),
+            ("type = 'stdout'\nnamespace = 'a['", "`a[` is no glob"),
             ("type = 'stdout'\ntimeout = '0s'", "between 1ms and 10m"),
             ("type = 'slack'\nurl = 'a'\nurl_file = 'b'", "not both"),
             ("type = 'pagerduty'", "needs `routing_key`"),
