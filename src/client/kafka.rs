@@ -70,6 +70,9 @@ pub fn config(
     defaults: &[(&str, &str)],
     properties: &Properties,
 ) -> ClientConfig {
+    // Left to librdkafka, OpenSSL frees itself at exit, and crashes the threads of a client that
+    // still waits for its brokers. Started from here, it does not.
+    openssl::init();
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", brokers).set("client.id", "stallwatch");
     // A connection that a firewall has dropped otherwise looks idle.

@@ -105,6 +105,7 @@ impl Service {
         let child = self.child.as_mut().unwrap();
         let status = wait_for("the service to end", || child.try_wait().unwrap());
         self.child = None;
+        assert!(status.code().is_some(), "it ended by {status}");
         status.code()
     }
 

@@ -53,7 +53,7 @@ fn use_the_filters(browser: &Browser) {
     assert_eq!(browser.text("h1"), "5 incidents in 5 clusters, 2 still firing");
     assert_eq!(browser.texts(TITLES).len(), 5);
     assert!(browser.text("#legend").contains("quota_exceeded"));
-    assert_eq!(browser.texts("#pending path").len(), 4);
+    assert_eq!(browser.texts("#pending path").len(), 5, "four causes, and normal waiting");
     assert!(browser.text("#lost").contains("quota_exceeded 34 1"), "{}", browser.text("#lost"));
     assert!(browser.text("#waits").contains("All clusters 6"), "{}", browser.text("#waits"));
     assert!(browser.text("#tiles").contains("Failed scale-ups 1 of 4"));

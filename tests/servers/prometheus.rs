@@ -128,8 +128,9 @@ fn a_backfill_gives_the_right_counts_at_the_right_times() {
         ("time_to_schedule_seconds_bucket{le=~'90(.0)?'}", 25, 0.),
         ("time_to_schedule_seconds_bucket{le=~'120(.0)?'}", 25, 4.),
         ("time_to_schedule_seconds_count", 25, 6.),
-        ("warden_denials_total", 16, 1.),
-        ("warden_denials_total", 17, 2.),
+        ("warden_denials_total", 3, 0.),
+        ("warden_denials_total", 4, 1.),
+        ("warden_denials_total", 25, 1.),
     ] {
         let found = prometheus.total(&format!("sum(stallwatch_{series})"), at(minute));
         assert_eq!(found.unwrap_or(0.), expected, "{series} at minute {minute}");

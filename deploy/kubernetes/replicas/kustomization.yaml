@@ -9,8 +9,10 @@ resources:
   - ../workload
   - classifier
 
+# The first name also matches the classifiers, which had it before their patch, so it stays first.
 replicas:
   - { name: stallwatch, count: 3 }
+  - { name: stallwatch-classifier, count: 2 }
 
 configMapGenerator:
   - name: stallwatch-pipeline

@@ -16,8 +16,13 @@ fn the_module_is_formatted_and_valid_and_passes_its_tests() {
     // conda-forge files the providers under Terraform's registry, and OpenTofu looks under its own.
     let (prefix, plugins) = (Path::new(&program).ancestors().nth(2), copy.path().join("plugins"));
     let providers = prefix.unwrap().join("plugins/registry.terraform.io");
-    fs::create_dir(&plugins).unwrap();
-    std::os::unix::fs::symlink(providers, plugins.join("registry.opentofu.org")).unwrap();
+    for platform in glob::glob(&format!("{}/*/*/*/*", providers.display())).unwrap() {
+        let platform = platform.unwrap();
+        let place = platform.strip_prefix(&providers).unwrap();
+        let link = plugins.join("registry.opentofu.org").join(place);
+        fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(platform, link).unwrap();
+    }
     let init = ["init", "-backend=false", &format!("-plugin-dir={}", plugins.display())];
 
     tofu("deploy/terraform", &["fmt", "-check", "-diff", "-recursive"]);

@@ -137,7 +137,7 @@ fn added_killed_and_frozen_replicas_and_a_database_restart_change_no_result() {
         Vec::from_iter(windows.iter().map(|(key, count)| Value::from(format!("{key} {count}"))))
     };
     for correlator in &mut correlators {
-        settle(|| [story::fired(&correlator.list("incidents")), incidents.clone()]);
+        settle(|| [story::fired(&correlator.list("incidents")), incidents.clone()].map(as_alerted));
         settle(|| [&live_log::windows(&correlator.list("windows")), &windows].map(as_values));
         let page = correlator.get("/").1;
         assert!((0..STOCKOUTS).all(|number| page.contains(&format!("stockout-{number}"))));
@@ -158,6 +158,17 @@ fn added_killed_and_frozen_replicas_and_a_database_restart_change_no_result() {
         stop(service);
         assert!(!service.log().contains(PASSWORD));
     }
+}
+
+/// The API has an incident as of its last alert, and one more pod of a workload causes no alert.
+/// So only those that have ended show all their pods.
+fn as_alerted(mut incidents: Vec<Value>) -> Vec<Value> {
+    for open in incidents.iter_mut().filter(|incident| incident["resolved_at"].is_null()) {
+        for workload in open["workloads"].as_array_mut().unwrap() {
+            workload["pods"].take();
+        }
+    }
+    incidents
 }
 
 /// Every transition of these incidents came, and no other. Returns how many came again.

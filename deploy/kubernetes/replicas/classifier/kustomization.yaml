@@ -17,7 +17,6 @@ patches:
       metadata:
         name: stallwatch-classifier
       spec:
-        replicas: 2
         template:
           spec:
             containers:
