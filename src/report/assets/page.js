@@ -73,13 +73,17 @@ function readFragment() {
   linked?.scrollIntoView();
 }
 
-document.addEventListener("input", ({ target }) => {
+function applyFilters({ target }) {
   const filters = controls().filter(({ value }) => value).map(({ name, value }) => [name, value]);
   history.replaceState(null, "", `#${new URLSearchParams(filters)}`);
   showsAll = false;
   if (target.name === "cluster") showCluster();
   showIncidents();
-});
+}
+
+// The search follows each key, and a list its choice.
+document.addEventListener("input", (event) => event.target.matches("input") && applyFilters(event));
+document.addEventListener("change", (event) => event.target.matches("select") && applyFilters(event));
 
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".top nav a")) target.hash = location.hash;
