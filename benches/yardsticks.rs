@@ -117,7 +117,9 @@ fn consume(brokers: &str, topic: &str, count: u64) -> Outcome {
         .create()?;
     consumer.subscribe(&[topic])?;
     for _ in 0..count {
-        consumer.poll(PATIENCE).ok_or("the topic has too few records")??;
+        // A poll also returns, with nothing, after an event such as a rebalance.
+        let mut polls = std::iter::repeat_with(|| consumer.poll(PATIENCE / 20)).take(20);
+        polls.find_map(|polled| polled).ok_or("the topic has too few records")??;
     }
     Ok(())
 }

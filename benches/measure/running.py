@@ -65,15 +65,18 @@ class Running:
             time.sleep(0.1)
 
     def cpu_seconds_until(self, is_done: Callable[[], bool]) -> float:
-        """All that it used since its start. It is only asked when it rests, since asking costs."""
-        used = 0.0
+        """All that it used since its start, but for our scrapes. It gets those while it rests."""
+        used = scraping = 0.0
 
         def rests_and_is_done() -> bool:
-            nonlocal used
+            nonlocal used, scraping
             before = self.cpu_seconds()
             time.sleep(1)
-            used = self.cpu_seconds()
-            return used - before < 0.05 and is_done()
+            after = self.cpu_seconds()
+            used = after - scraping
+            has_finished = after - before < 0.03 and is_done()
+            scraping += self.cpu_seconds() - after
+            return has_finished
 
         self.wait_until(rests_and_is_done)
         return used

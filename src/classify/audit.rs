@@ -1,6 +1,8 @@
 //! The Kubernetes audit log: denials, admitted writes, bindings and deletions.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use memchr::memmem::Finder;
 
 use super::object::Object;
 use super::{Emitter, Owner, listed, uid};
@@ -49,7 +51,7 @@ struct Request<'a> {
 impl<'a> Request<'a> {
     /// Reads `<group>/<version>[/namespaces/<namespace>]/<plural>[/<name>[/<subresource>]]`.
     fn new(log: &'a AuditLog<'a>) -> Self {
-        let mut parts = log.resource_name.split('/').skip(2);
+        let mut parts = log.resource_name.split(['/']).skip(2);
         let [first, second, third, fourth, fifth] =
             std::array::from_fn(|_| parts.next().unwrap_or_default());
         let (namespace, plural, name, subresource) = match (first, third) {
@@ -57,7 +59,7 @@ impl<'a> Request<'a> {
             ("namespaces", _) => (second, third, fourth, fifth),
             _ => ("", first, second, third),
         };
-        let mut method = log.method_name.rsplit('.');
+        let mut method = log.method_name.rsplit(['.']);
         let verb = method.next().unwrap_or_default();
         let named_by_method = method.next().filter(|part| matches!(*part, "binding" | "eviction"));
         Self {
@@ -97,8 +99,8 @@ impl<'a> Request<'a> {
         if message.contains("denied") || message.contains("authz") {
             return Some(message.to_owned());
         }
-        let says_failure =
-            |json: &str| memchr::memmem::find(json.as_bytes(), b"\"Failure\"").is_some();
+        static FAILURE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"Failure\""));
+        let says_failure = |json: &str| FAILURE.find(json.as_bytes()).is_some();
         if !has_code && !self.log.response.is_some_and(|body| says_failure(body.json())) {
             return None;
         }

@@ -132,6 +132,10 @@ fn resource_labels<'e, 'a>(entry: &'e LogEntry<'a>) -> Option<&'e ResourceLabels
     entry.resource.as_ref()?.labels.as_ref()
 }
 
+fn project_in(log_name: &str) -> Option<&str> {
+    Some(log_name.strip_prefix("projects/")?.split_once('/')?.0)
+}
+
 /// Makes the signals of one entry.
 struct Emitter<'a> {
     shared: &'a mut Shared,
@@ -159,11 +163,10 @@ impl<'a> Emitter<'a> {
 
         let no_labels = ResourceLabels::default();
         let labels = resource_labels(entry).unwrap_or(&no_labels);
-        let project =
-            match entry.log_name.strip_prefix("projects/").and_then(|rest| rest.split_once('/')) {
-                Some((project, _)) if labels.project_id.is_empty() => project,
-                _ => &labels.project_id,
-            };
+        let project = match &*labels.project_id {
+            "" => project_in(&entry.log_name).unwrap_or_default(),
+            project => project,
+        };
         let name: &str = &labels.cluster_name;
         // The legacy `gke_cluster` resource has a zone in place of a location.
         let location: &str = if labels.location.is_empty() && !name.is_empty() {

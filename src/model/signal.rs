@@ -1,7 +1,6 @@
 //! What one log entry tells the engine.
 //!
-//! These types are stored field by position (see `codec`): add fields only at the end, with
-//! `#[serde(default)]`, and rename no variant.
+//! These types are stored by position: see `codec` before you change one.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ClusterRef, Evidence, Group, Id, Mode, Name, Reasons, Time, Workload};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Signal {
     pub time: Time,
     pub insert_id: Name,
@@ -32,8 +31,9 @@ pub struct Signal {
 impl Signal {
     /// The order in which signals apply, whatever the order in which they came.
     pub fn order(&self, other: &Self) -> Ordering {
-        (self.time, self.kind.rank())
-            .cmp(&(other.time, other.kind.rank()))
+        self.time
+            .cmp(&other.time)
+            .then_with(|| self.kind.rank().cmp(&other.kind.rank()))
             .then_with(|| self.insert_id.cmp(&other.insert_id))
             .then_with(|| (self.part, self.key).cmp(&(other.part, other.key)))
     }

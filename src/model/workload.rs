@@ -21,7 +21,7 @@ impl Workload {
 
     /// The workload that an object is, or belongs to. Bare pods and Jobs group by name stem.
     pub fn of_object(namespace: &str, kind: &str, name: &str) -> Self {
-        let (kind, name) = match (kind, name.rsplit_once('-')) {
+        let (kind, name) = match (kind, last_part(name)) {
             ("ReplicaSet", Some((base, hash))) if is_template_hash(hash) => ("Deployment", base),
             ("Job", Some((base, minute))) if is_schedule_minute(minute) => ("CronJob", base),
             ("Job" | "Pod", _) => (kind, stem(name)),
@@ -32,9 +32,8 @@ impl Workload {
 
     /// The best guess from a pod's name alone.
     pub fn of_pod_name(namespace: &str, pod: &str) -> Self {
-        let owner =
-            pod.rsplit_once('-').filter(|(_, suffix)| suffix.len() == 5 && is_random(suffix));
-        match owner.and_then(|(owner, _)| owner.rsplit_once('-')) {
+        let owner = last_part(pod).filter(|(_, suffix)| suffix.len() == 5 && is_random(suffix));
+        match owner.and_then(|(owner, _)| last_part(owner)) {
             Some((base, minute)) if is_schedule_minute(minute) => {
                 Self::new(namespace, "CronJob", base)
             }
@@ -69,9 +68,15 @@ impl fmt::Display for Workload {
     }
 }
 
+/// A name before and after its last dash. A plain loop beats `rsplit_once` on so few bytes.
+fn last_part(name: &str) -> Option<(&str, &str)> {
+    let dash = name.bytes().rposition(|byte| byte == b'-')?;
+    Some((name.get(..dash)?, name.get(dash + 1..)?))
+}
+
 /// A name without its trailing parts that look generated: those with a digit, or with no vowel.
 fn stem(mut name: &str) -> &str {
-    while let Some((head, part)) = name.rsplit_once('-') {
+    while let Some((head, part)) = last_part(name) {
         let has_digit = part.bytes().any(|byte| byte.is_ascii_digit());
         let has_vowel = part.bytes().any(|byte| b"aeiouy".contains(&byte));
         if head.is_empty() || (has_vowel && !has_digit) {

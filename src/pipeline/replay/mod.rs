@@ -16,8 +16,8 @@ use crate::sink::SinkSettings;
 use crate::source::{Batch, SourceError};
 use crate::wire::IncidentJson;
 
-/// About 150 MB, over all workers.
-const MOST_SIGNALS_IN_MEMORY: usize = 400_000;
+/// Of signals, over all workers.
+const MOST_BYTES_IN_MEMORY: usize = 96 << 20;
 const SIGNALS_BETWEEN_OUTPUTS: usize = 4096;
 
 /// The part of a log to replay. An entry outside it counts as ignored.
@@ -98,18 +98,18 @@ impl Replay<'_> {
         &self,
         batches: impl Iterator<Item = Result<Batch, SourceError>> + Send,
     ) -> Result<History, PipelineError> {
-        self.run_within(MOST_SIGNALS_IN_MEMORY, batches)
+        self.run_within(MOST_BYTES_IN_MEMORY, batches)
     }
 
     fn run_within(
         &self,
-        most_signals: usize,
+        most_bytes: usize,
         batches: impl Iterator<Item = Result<Batch, SourceError>> + Send,
     ) -> Result<History, PipelineError> {
         let workers = worker_count(self.workers);
         let (batches, reporter) = (Mutex::new(batches.fuse()), InvalidReporter::default());
         let read = in_parallel(workers, || {
-            self.read(|| take_next(&batches), &reporter, most_signals / workers)
+            self.read(|| take_next(&batches), &reporter, most_bytes / workers)
         })?;
         let mut history = History::default();
         let mut sorters = Vec::new();
@@ -145,22 +145,23 @@ impl Replay<'_> {
         &self,
         next_batch: impl Fn() -> Option<Result<Batch, SourceError>>,
         reporter: &InvalidReporter,
-        most_signals: usize,
+        most_bytes: usize,
     ) -> Result<(History, Sorter), PipelineError> {
         let mut worker = Worker::new(Arc::clone(&self.rules.policy), reporter, false);
         let (mut part, mut sorter, mut classified) =
-            (History::default(), Sorter::new(most_signals), Classified::default());
+            (History::default(), Sorter::new(most_bytes), Classified::default());
         while let Some(batch) = next_batch() {
             let Some(records) = batch.map_err(PipelineError::of)?.records else { continue };
             worker.classify(&*records, &mut classified).map_err(PipelineError::of)?;
-            for signal in classified.signals.drain(..) {
-                if self.selection.takes(&signal) {
+            for signal in &classified.signals {
+                if self.selection.takes(signal) {
                     part.extend_span(signal.time);
                     sorter.push(signal).map_err(cannot_sort)?;
                 } else {
                     part.unselected += u64::from(signal.part == 0);
                 }
             }
+            classified.signals.clear();
         }
         part.counts = EntryCounts {
             ignored: classified.counts.ignored + part.unselected,
@@ -276,7 +277,7 @@ mod tests {
     fn sorting_on_disk_changes_nothing() {
         let scenarios = [format!("{}/tests/data/scenarios/*.jsonl", env!("CARGO_MANIFEST_DIR"))];
         let (rules, selection) = (Rules::load(None).unwrap(), Selection::default());
-        let replay = |workers, most_signals| {
+        let replay = |workers, most_bytes| {
             let replay = Replay {
                 rules: &rules,
                 selection: &selection,
@@ -285,13 +286,13 @@ mod tests {
                 observer: None,
             };
             let history = replay
-                .run_within(most_signals, FileReader::open(&scenarios, &Positions::new()).unwrap())
+                .run_within(most_bytes, FileReader::open(&scenarios, &Positions::new()).unwrap())
                 .unwrap();
             (history.counts, history.incidents, history.timeline)
         };
         let in_memory = replay(1, usize::MAX);
         assert!(in_memory.1.len() > 5);
-        assert_eq!(replay(1, 300), in_memory);
-        assert_eq!(replay(3, 20), in_memory);
+        assert_eq!(replay(1, 60_000), in_memory);
+        assert_eq!(replay(3, 12_000), in_memory);
     }
 }

@@ -1,156 +1,217 @@
 //! Sorts signals within partitions of projects, on disk once they outgrow their share of memory.
+//!
+//! Signals are packed as they come. That halves their size, and their strings are freed while
+//! still in the cache.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use crate::model::{Name, Signal, Time, codec};
+use crate::model::codec::{self, Packer, Unpacker};
+use crate::model::{Name, Signal, Time};
 use crate::pipeline::shard_of;
 
 /// Enough for the threads of the second phase to share the work evenly.
 const PARTITIONS: usize = 64;
-/// A merge holds one block of each run in memory.
-const SIGNALS_PER_BLOCK: usize = 256;
+/// Rows are held, written and read in blocks of about this size. A merge holds one of each run.
+const BLOCK_BYTES: usize = 32 << 10;
+/// About what a value in a packer's header takes.
+const SHARED_VALUE_BYTES: usize = 256;
 
-/// The signals of some projects, in no order yet.
+/// A header, and then blocks of sorted rows.
+type Run = Box<dyn Iterator<Item = io::Result<Vec<u8>>> + Send>;
+
+/// The signals of some projects.
 #[derive(Default)]
 pub struct Partition {
     number: usize,
-    in_memory: Vec<Vec<Signal>>,
-    on_disk: Vec<Run>,
-}
-
-/// Sorted signals in a temporary file.
-struct Run {
-    file: Arc<File>,
-    /// The offset and length of each block, the last first.
-    blocks: Vec<(u64, usize)>,
     signals: usize,
+    runs: Vec<Run>,
 }
 
 /// One worker's share of the signals.
 pub struct Sorter {
-    held: Vec<Vec<Signal>>,
-    held_count: usize,
-    most_held: usize,
-    runs: Vec<Vec<Run>>,
+    held: Vec<Unsorted>,
+    held_bytes: usize,
+    most_bytes: usize,
+    spilled: Vec<Partition>,
+    row: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Unsorted {
+    packer: Packer,
+    blocks: Vec<Vec<u8>>,
+    index: Vec<Place>,
+}
+
+struct Place {
+    /// The time, and the rank before the insertId's first bytes. It settles most comparisons.
+    order: (Time, u64),
+    block: u32,
+    bytes: Range<u32>,
 }
 
 impl Sorter {
-    pub fn new(most_held: usize) -> Self {
-        let runs = std::iter::repeat_with(Vec::new).take(PARTITIONS).collect();
-        Self { held: vec![Vec::new(); PARTITIONS], held_count: 0, most_held, runs }
+    pub fn new(most_bytes: usize) -> Self {
+        let held = std::iter::repeat_with(Unsorted::default).take(PARTITIONS).collect();
+        Self { held, held_bytes: 0, most_bytes, spilled: partitions(), row: Vec::new() }
     }
 
-    pub fn push(&mut self, signal: Signal) -> io::Result<()> {
-        self.held[shard_of(&signal.cluster.project, PARTITIONS)].push(signal);
-        self.held_count += 1;
-        if self.held_count > self.most_held { self.spill() } else { Ok(()) }
+    pub fn push(&mut self, signal: &Signal) -> io::Result<()> {
+        let held = &mut self.held[shard_of(&signal.cluster.project, PARTITIONS)];
+        let shared_before = held.packer.shared_values();
+        self.row.clear();
+        held.packer.pack(signal, &mut self.row).map_err(io::Error::other)?;
+        held.add(signal, &self.row);
+        let shared_bytes = (held.packer.shared_values() - shared_before) * SHARED_VALUE_BYTES;
+        self.held_bytes += self.row.len() + size_of::<Place>() + shared_bytes;
+        if self.held_bytes > self.most_bytes { self.spill() } else { Ok(()) }
     }
 
     fn spill(&mut self) -> io::Result<()> {
-        let mut file = Arc::new(tempfile::tempfile()?);
-        let mut offset = 0;
-        for (held, runs) in
-            self.held.iter_mut().zip(&mut self.runs).filter(|(held, _)| !held.is_empty())
-        {
-            let signals = std::mem::take(held);
-            let mut blocks = Vec::new();
-            for block in sorted([&signals]).chunks(SIGNALS_PER_BLOCK) {
-                let block: Vec<&Signal> = block.iter().map(|(_, signal)| *signal).collect();
-                let bytes = codec::encode_signals(&block).map_err(io::Error::other)?;
-                file.write_all(&bytes)?;
-                blocks.push((offset, bytes.len()));
-                offset += bytes.len() as u64;
+        let (mut file, mut offset) = (Arc::new(tempfile::tempfile()?), 0);
+        for (held, partition) in self.held.iter_mut().zip(&mut self.spilled) {
+            partition.signals += held.index.len();
+            let mut places = Vec::new();
+            for block in std::mem::take(held).into_run() {
+                let block = block?;
+                file.write_all(&block)?;
+                places.push((offset, block.len()));
+                offset += block.len() as u64;
             }
-            blocks.reverse();
-            runs.push(Run { file: Arc::clone(&file), blocks, signals: signals.len() });
+            partition.runs.push(run_in(Arc::clone(&file), places));
         }
-        self.held_count = 0;
+        self.held_bytes = 0;
         Ok(())
     }
 
     /// Every worker's signals by partition, the largest last.
     pub fn combine(sorters: impl IntoIterator<Item = Self>) -> Vec<Partition> {
-        let mut partitions: Vec<Partition> =
-            std::iter::repeat_with(Partition::default).take(PARTITIONS).collect();
-        for sorter in sorters {
-            for (partition, (held, runs)) in
-                partitions.iter_mut().zip(sorter.held.into_iter().zip(sorter.runs))
-            {
-                partition.in_memory.push(held);
-                partition.on_disk.extend(runs);
+        let mut all = partitions();
+        for Self { held, spilled, .. } in sorters {
+            for (partition, (held, spilled)) in all.iter_mut().zip(held.into_iter().zip(spilled)) {
+                partition.signals += held.index.len() + spilled.signals;
+                partition.runs.extend(spilled.runs.into_iter().chain([held.into_run()]));
             }
         }
-        partitions.iter_mut().enumerate().for_each(|(number, partition)| partition.number = number);
-        partitions.sort_by_key(Partition::len);
-        partitions
+        all.sort_by_key(|partition| partition.signals);
+        all
     }
 }
 
-/// Sorting references beside their times moves, and touches, far less than sorting the signals.
-fn sorted<'a>(lists: impl IntoIterator<Item = &'a Vec<Signal>>) -> Vec<(Time, &'a Signal)> {
-    let mut order: Vec<(Time, &Signal)> =
-        lists.into_iter().flatten().map(|signal| (signal.time, signal)).collect();
-    order.sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| one.1.order(other.1)));
-    order
+fn partitions() -> Vec<Partition> {
+    (0..PARTITIONS).map(|number| Partition { number, ..Partition::default() }).collect()
+}
+
+/// `places` are each block's offset and length.
+fn run_in(file: Arc<File>, places: Vec<(u64, usize)>) -> Run {
+    Box::new(places.into_iter().map(move |(offset, length)| {
+        let mut block = vec![0; length];
+        file.read_exact_at(&mut block, offset).map(|()| block)
+    }))
+}
+
+impl Unsorted {
+    fn add(&mut self, signal: &Signal, row: &[u8]) {
+        if self.blocks.last().is_none_or(|block| block.len() + row.len() > BLOCK_BYTES) {
+            self.blocks.push(Vec::with_capacity(BLOCK_BYTES));
+        }
+        let mut rank_and_id = [signal.kind.rank(), 0, 0, 0, 0, 0, 0, 0];
+        rank_and_id[1..].iter_mut().zip(signal.insert_id.bytes()).for_each(|(to, id)| *to = id);
+        let number = self.blocks.len() - 1;
+        let block = &mut self.blocks[number];
+        self.index.push(Place {
+            order: (signal.time, u64::from_be_bytes(rank_and_id)),
+            block: number as u32,
+            bytes: block.len() as u32..(block.len() + row.len()) as u32,
+        });
+        block.extend_from_slice(row);
+    }
+
+    /// It sorts when it is first read, and so on the thread that reads it.
+    fn into_run(self) -> Run {
+        let Self { packer, blocks, mut index } = self;
+        let header = std::iter::once_with(move || packer.header().map_err(io::Error::other));
+        let mut next = 0;
+        Box::new(header.chain(std::iter::from_fn(move || {
+            let row = |Place { block, bytes, .. }: &Place| {
+                &blocks[*block as usize][bytes.start as usize..bytes.end as usize]
+            };
+            if next == 0 {
+                let tiebreak = |place: &Place| codec::tiebreak_of(row(place));
+                index.sort_unstable_by(|one, other| {
+                    one.order.cmp(&other.order).then_with(|| tiebreak(one).cmp(&tiebreak(other)))
+                });
+            }
+            let mut block = Vec::with_capacity(BLOCK_BYTES);
+            for row in index[next..].iter().map(row) {
+                if block.len() + row.len() > BLOCK_BYTES && !block.is_empty() {
+                    break;
+                }
+                block.extend_from_slice(row);
+                next += 1;
+            }
+            (!block.is_empty()).then_some(Ok(block))
+        })))
+    }
 }
 
 impl Partition {
-    fn len(&self) -> usize {
-        self.in_memory.iter().map(Vec::len).chain(self.on_disk.iter().map(|run| run.signals)).sum()
-    }
-
     pub fn holds(&self, project: &Name) -> bool {
         shard_of(project, PARTITIONS) == self.number
     }
 
     pub fn visit_in_order(self, mut visit: impl FnMut(&Signal)) -> io::Result<()> {
-        let mut in_memory =
-            sorted(&self.in_memory).into_iter().map(|(_, signal)| signal).peekable();
         let mut cursors = BinaryHeap::new();
-        for mut run in self.on_disk {
-            let mut rest = Vec::new().into_iter();
-            cursors.extend(run.next(&mut rest)?.map(|next| Box::new(Cursor { next, rest, run })));
+        for mut run in self.runs {
+            let Some(header) = run.next().transpose()? else { continue };
+            let unpacker = Unpacker::from_header(&mut &*header).map_err(io::Error::other)?;
+            let mut rest = Reader { run, unpacker, block: Vec::new(), unread: 0 };
+            cursors.extend(rest.next()?.map(|next| Box::new(Cursor { next, rest })));
         }
         while let Some(mut first) = cursors.peek_mut() {
-            while let Some(signal) = in_memory.next_if(|signal| signal.order(&first.next).is_le()) {
-                visit(signal);
-            }
             visit(&first.next);
-            let Cursor { next, rest, run } = &mut **first;
-            match run.next(rest)? {
-                Some(signal) => *next = signal,
+            match first.rest.next()? {
+                Some(signal) => first.next = signal,
                 None => drop(PeekMut::pop(first)),
             }
         }
-        in_memory.for_each(visit);
         Ok(())
     }
 }
 
-impl Run {
-    fn next(&mut self, block: &mut std::vec::IntoIter<Signal>) -> io::Result<Option<Signal>> {
-        if block.len() == 0
-            && let Some((offset, length)) = self.blocks.pop()
-        {
-            let mut bytes = vec![0; length];
-            self.file.read_exact_at(&mut bytes, offset)?;
-            *block = codec::decode_signals(&bytes).map_err(io::Error::other)?.into_iter();
+struct Reader {
+    run: Run,
+    unpacker: Unpacker,
+    block: Vec<u8>,
+    /// How many of the block's last bytes.
+    unread: usize,
+}
+
+impl Reader {
+    #[inline]
+    fn next(&mut self) -> io::Result<Option<Signal>> {
+        if self.unread == 0 {
+            let Some(block) = self.run.next().transpose()? else { return Ok(None) };
+            (self.unread, self.block) = (block.len(), block);
         }
-        Ok(block.next())
+        let mut rows = &self.block[self.block.len() - self.unread..];
+        let signal = self.unpacker.unpack(&mut rows).map_err(io::Error::other)?;
+        self.unread = rows.len();
+        Ok(Some(signal))
     }
 }
 
 /// A place in a run. The one whose next signal comes first is the greatest, and so tops the heap.
 struct Cursor {
     next: Signal,
-    rest: std::vec::IntoIter<Signal>,
-    run: Run,
+    rest: Reader,
 }
 
 impl Ord for Cursor {
@@ -172,3 +233,36 @@ impl PartialEq for Cursor {
 }
 
 impl Eq for Cursor {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Id, SignalKind};
+
+    #[test]
+    fn packed_signals_sort_as_signals_do() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let ids = ["", "a", "a\0", "abcdefg", "abcdefg\0", "abcdefgh", "abcdefgz", "é"];
+        let kinds = [SignalKind::Note, SignalKind::Heartbeat, SignalKind::Matched];
+        let mut signals = Vec::from_iter((0..3_000).map(|number| Signal {
+            time: Time::from_micros(random.i64(-2..2)),
+            insert_id: ids[random.usize(..ids.len())].into(),
+            part: random.u16(..3) * 127,
+            key: Id(random.u64(..)),
+            cluster: Arc::default(),
+            mode: Default::default(),
+            workload: None,
+            reasons: Arc::new([]),
+            text: "x".repeat(if number % 500 == 0 { 2 * BLOCK_BYTES } else { 40 }).into(),
+            kind: kinds[random.usize(..kinds.len())].clone(),
+        }));
+        let mut sorters = [usize::MAX, 50_000].map(Sorter::new);
+        signals.iter().for_each(|signal| sorters[random.usize(..2)].push(signal).unwrap());
+        let mut sorted = Vec::new();
+        for partition in Sorter::combine(sorters) {
+            partition.visit_in_order(|signal| sorted.push(signal.clone())).unwrap();
+        }
+        signals.sort_by(Signal::order);
+        assert!(sorted == signals);
+    }
+}

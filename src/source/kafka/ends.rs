@@ -13,7 +13,9 @@ use crate::clock;
 use crate::model::Time;
 use crate::source::SourceError;
 
-const PAUSE: Duration = Duration::from_millis(200);
+/// Progress is no fresher than the last answer, so it asks often while records come.
+const PAUSE_WHILE_BUSY: Duration = Duration::from_millis(25);
+const PAUSE_WHILE_IDLE: Duration = Duration::from_millis(400);
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whatever was written before `asked_at` lies below these offsets.
@@ -27,11 +29,18 @@ pub fn watch(consumer: &Arc<Consumer>, topic: &str) -> Result<mpsc::Receiver<End
     let (sender, answers) = mpsc::channel();
     let (consumer, topic) = (Arc::downgrade(consumer), topic.to_owned());
     super::spawn("kafka-ends", move || {
+        let (mut known, mut pause) = (Offsets::new(), PAUSE_WHILE_BUSY);
         while let Some(answer) = ask_if_open(&consumer, &topic) {
-            if answer.is_ok_and(|ends| sender.send(ends).is_err()) {
-                return;
+            pause = (2 * pause).min(PAUSE_WHILE_IDLE);
+            if let Ok(ends) = answer {
+                if ends.offsets != known {
+                    (known, pause) = (ends.offsets.clone(), PAUSE_WHILE_BUSY);
+                }
+                if sender.send(ends).is_err() {
+                    return;
+                }
             }
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(pause);
         }
     })?;
     Ok(answers)

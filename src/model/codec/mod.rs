@@ -1,11 +1,11 @@
-//! The versioned bytes of signals and of engine state: a version byte, then MessagePack.
+//! The versioned bytes of engine state and of signals. Both begin with a version byte.
 
-use std::borrow::Borrow;
+mod signals;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Signal;
+pub use self::signals::{Packer, Unpacker, decode_signals, encode_signals, tiebreak_of};
 
 const VERSION: u8 = 1;
 
@@ -18,33 +18,36 @@ pub enum CodecError {
     #[error("it is empty")]
     Empty,
     #[error("it is damaged: {0}")]
-    Damaged(#[from] rmp_serde::decode::Error),
+    Damaged(String),
     #[error("it cannot be encoded: {0}")]
-    Unwritable(#[from] rmp_serde::encode::Error),
+    Unwritable(String),
 }
 
-/// Signals are many and short-lived, so their fields go by position.
-pub fn encode_signals<S: Borrow<Signal> + Serialize>(signals: &[S]) -> Result<Vec<u8>, CodecError> {
-    let mut bytes = vec![VERSION];
-    rmp_serde::encode::write(&mut bytes, signals)?;
-    Ok(bytes)
-}
-
-pub fn decode_signals(bytes: &[u8]) -> Result<Vec<Signal>, CodecError> {
-    decode(bytes)
-}
-
-/// State outlives releases, so its fields go by name: a new one only needs a default.
+/// State outlives releases, so it is MessagePack with named fields: a new one only needs a default.
 pub fn encode_record<T: Serialize>(record: &T) -> Result<Vec<u8>, CodecError> {
     let mut bytes = vec![VERSION];
-    rmp_serde::encode::write_named(&mut bytes, record)?;
+    rmp_serde::encode::write_named(&mut bytes, record).map_err(unwritable)?;
     Ok(bytes)
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
+    rmp_serde::from_slice(after_version(bytes)?).map_err(damaged)
+}
+
+fn after_version(bytes: &[u8]) -> Result<&[u8], CodecError> {
     match bytes.split_first() {
         Some((&version, _)) if version > VERSION => Err(CodecError::Newer(version)),
-        Some((_, body)) => Ok(rmp_serde::from_slice(body)?),
+        Some((_, body)) => Ok(body),
         None => Err(CodecError::Empty),
     }
+}
+
+#[cold]
+fn damaged(error: impl ToString) -> CodecError {
+    CodecError::Damaged(error.to_string())
+}
+
+#[cold]
+fn unwritable(error: impl ToString) -> CodecError {
+    CodecError::Unwritable(error.to_string())
 }
