@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import os
 import subprocess
 import threading
 import time
@@ -132,6 +133,8 @@ def latency(bench: Bench) -> None:
     if not probes:
         raise BenchError("the log is too short to measure latency: raise --megabytes")
 
+    # Otherwise the service's commits wait for the disk to take the feed.
+    os.sync()
     with ThreadingHTTPServer(("127.0.0.1", 0), Webhook) as webhook:
         threading.Thread(target=webhook.serve_forever, daemon=True).start()
         sink = {"type": "webhook", "url": f"http://127.0.0.1:{webhook.server_port}/"}

@@ -69,7 +69,7 @@ pub fn classify(entry: &LogEntry<'_>, log: &AuditLog<'_>, emitter: &mut Emitter<
         .with_fact(Fact::Zone, group.zone.clone());
     let mut text = format!("{instance} could not be created: {}", &*status.message);
     let details: Vec<Detail<'_>> =
-        status.details.and_then(|raw| raw.parse().ok()).unwrap_or_default();
+        status.details.and_then(|raw| raw.deserialize().ok()).unwrap_or_default();
     for detail in details.iter().map(|detail| detail.value.as_deref().unwrap_or(detail)) {
         if let Some(quota) = &detail.quota_exceeded {
             // Proto3 JSON leaves out a limit of zero, which is what a new project has for GPUs.

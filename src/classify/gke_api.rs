@@ -66,7 +66,7 @@ pub fn classify(entry: &LogEntry<'_>, log: &AuditLog<'_>, emitter: &mut Emitter<
     if !changes_something || emitter.cluster.name.is_empty() {
         return;
     }
-    let request: Body<'_> = log.request.and_then(|raw| raw.parse().ok()).unwrap_or_default();
+    let request: Body<'_> = log.request.and_then(|raw| raw.deserialize().ok()).unwrap_or_default();
     let body = request
         .update
         .as_deref()

@@ -89,23 +89,23 @@ impl Classifier {
 
     /// Appends the record's signals: none if it is an entry, but not of ours.
     pub fn classify(&mut self, record: &[u8], signals: &mut Vec<Signal>) -> Result<(), Invalid> {
-        let Some((stream, entry)) = self.decoder.decode(record)? else {
-            return Ok(());
-        };
+        let mut entry = None;
+        let stream = self.decoder.decode_into(record, &mut entry)?;
+        let (Some(stream), Some(entry)) = (stream, &entry) else { return Ok(()) };
         let first = signals.len();
-        let mut emitter = Emitter::new(&entry, record, &mut self.shared, signals)?;
+        let mut emitter = Emitter::new(entry, record, &mut self.shared, signals)?;
         let outcome = match stream {
-            Stream::Visibility => visibility::classify(&entry, &mut emitter),
+            Stream::Visibility => visibility::classify(entry, &mut emitter),
             Stream::Events => {
-                events::classify(&entry, &mut emitter);
+                events::classify(entry, &mut emitter);
                 Ok(())
             }
             Stream::Scheduler => {
-                scheduler::classify(&entry, &mut emitter);
+                scheduler::classify(entry, &mut emitter);
                 Ok(())
             }
             Stream::Activity => {
-                classify_activity(&entry, &mut emitter);
+                classify_activity(entry, &mut emitter);
                 Ok(())
             }
         };
@@ -141,6 +141,7 @@ struct Emitter<'a> {
     shared: &'a mut Shared,
     signals: &'a mut Vec<Signal>,
     cluster: Arc<ClusterRef>,
+    cluster_id: Id,
     time: Time,
     insert_id: Name,
     key: Id,
@@ -174,7 +175,8 @@ impl<'a> Emitter<'a> {
         } else {
             &labels.location
         };
-        let cluster = shared.clusters.get(Id::of(&[project, location, name]), || {
+        let cluster_id = Id::of(&[project, location, name]);
+        let cluster = shared.clusters.get(cluster_id, || {
             Arc::new(ClusterRef {
                 project: project.into(),
                 location: location.into(),
@@ -190,6 +192,7 @@ impl<'a> Emitter<'a> {
             shared,
             signals,
             cluster,
+            cluster_id,
             time,
             insert_id,
             key,
@@ -200,7 +203,7 @@ impl<'a> Emitter<'a> {
 
     /// Replaces the entry's identity by one that also catches copies under another insertId.
     fn identify_by(&mut self, parts: &[&str]) {
-        self.key = parts.iter().fold(self.cluster.id(), |key, part| key.with(part));
+        self.key = parts.iter().fold(self.cluster_id, |key, part| key.with(part));
     }
 
     fn learn_mode(&mut self, mode: Mode) {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Owner;
+use crate::entry::json::{self, objects};
 use crate::entry::{Raw, Text};
 use crate::model::{Adjustment, ContainerResources, Name, PodTraits};
 
@@ -14,58 +15,48 @@ use crate::model::{Adjustment, ContainerResources, Name, PodTraits};
 const QUEUE_SELECTORS: [&str; 2] =
     ["cloud.google.com/gke-flex-start=true", "cloud.google.com/gke-queued=true"];
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Object<'a> {
-    pub kind: Text<'a>,
-    pub metadata: Option<Metadata<'a>>,
-    spec: Option<Spec<'a>>,
-    /// Of a Binding.
-    pub target: Option<Metadata<'a>>,
-    /// Of a list.
-    pub items: Option<Vec<Object<'a>>>,
-    /// Of a Status.
-    pub message: Text<'a>,
-    pub details: Option<Metadata<'a>>,
-}
+objects! {
+    pub struct Object<'a> {
+        "kind" => pub kind: Text<'a>,
+        "metadata" => pub metadata: Option<Metadata<'a>>,
+        "spec" => spec: Option<Spec<'a>>,
+        /// Of a Binding.
+        "target" => pub target: Option<Metadata<'a>>,
+        /// Of a list.
+        "items" => pub items: Option<Vec<Object<'a>>>,
+        /// Of a Status.
+        "message" => pub message: Text<'a>,
+        "details" => pub details: Option<Metadata<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Metadata<'a> {
-    pub name: Text<'a>,
-    pub generate_name: Text<'a>,
-    pub uid: Text<'a>,
-    owner_references: Option<Vec<OwnerReference<'a>>>,
-    annotations: Option<Annotations<'a>>,
-}
+    pub struct Metadata<'a> {
+        "name" => pub name: Text<'a>,
+        "generateName" => pub generate_name: Text<'a>,
+        "uid" => pub uid: Text<'a>,
+        "ownerReferences" => owner_references: Option<Vec<OwnerReference<'a>>>,
+        "annotations" => annotations: Option<Annotations<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct OwnerReference<'a> {
-    kind: Text<'a>,
-    name: Text<'a>,
-    controller: Option<bool>,
-}
+    struct OwnerReference<'a> {
+        "kind" => kind: Text<'a>,
+        "name" => name: Text<'a>,
+        "controller" => controller: Option<bool>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Annotations<'a> {
-    #[serde(rename = "autopilot.gke.io/resource-adjustment")]
-    resource_adjustment: Text<'a>,
-    #[serde(rename = "autopilot.gke.io/warden-version")]
-    warden_version: Text<'a>,
-}
+    struct Annotations<'a> {
+        "autopilot.gke.io/resource-adjustment" => resource_adjustment: Text<'a>,
+        "autopilot.gke.io/warden-version" => warden_version: Text<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Spec<'a> {
-    node_name: Text<'a>,
-    priority: Text<'a>,
-    node_selector: Option<Raw<'a>>,
-    containers: Option<Raw<'a>>,
-    init_containers: Option<Raw<'a>>,
-    template: Option<Box<Object<'a>>>,
-    job_template: Option<Box<Object<'a>>>,
+    struct Spec<'a> {
+        "nodeName" => node_name: Text<'a>,
+        "priority" => priority: Text<'a>,
+        "nodeSelector" => node_selector: Option<Raw<'a>>,
+        "containers" => containers: Option<Raw<'a>>,
+        "initContainers" => init_containers: Option<Raw<'a>>,
+        "template" => template: Option<Box<Object<'a>>>,
+        "jobTemplate" => job_template: Option<Box<Object<'a>>>,
+    }
 }
 
 /// A container of a pod spec, or of the adjustment annotation, which has no `resources` level.
@@ -91,9 +82,13 @@ struct AdjustmentAnnotation<'a> {
 impl<'a> Object<'a> {
     /// A body that is absent, or that is no object (a JSON patch is a list), tells nothing.
     pub fn parse(body: Option<Raw<'a>>) -> Self {
-        body.filter(|raw| raw.json().starts_with('{'))
-            .and_then(|raw| raw.parse().ok())
-            .unwrap_or_default()
+        let mut object = Self::default();
+        if let Some(body) = body.map(Raw::json).filter(|json| json.starts_with('{'))
+            && json::parse_into(body, &mut object).is_err()
+        {
+            object = Self::default();
+        }
+        object
     }
 
     pub fn name(&self) -> &str {
@@ -133,7 +128,7 @@ impl<'a> Object<'a> {
 
     pub fn traits(&self) -> Option<PodTraits> {
         let selector: Quantities<'_> =
-            self.pod_spec()?.node_selector.and_then(|raw| raw.parse().ok());
+            self.pod_spec()?.node_selector.and_then(|raw| raw.deserialize().ok());
         let entries = selector.iter().flatten();
         let node_selector: Box<[Name]> =
             entries.map(|(key, value)| format!("{}={}", &**key, &**value).into()).collect();
@@ -189,7 +184,7 @@ impl Spec<'_> {
         let mut all = Vec::new();
         for (raw, init) in [(self.containers, false), (self.init_containers, true)] {
             let containers: Vec<Container<'_>> =
-                raw.and_then(|raw| raw.parse().ok()).unwrap_or_default();
+                raw.and_then(|raw| raw.deserialize().ok()).unwrap_or_default();
             all.extend(containers.iter().map(|container| {
                 let resources = container.resources.as_deref().unwrap_or(container);
                 let (requests, limits) = (owned(&resources.requests), owned(&resources.limits));

@@ -2,137 +2,104 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-
 use super::{Emitter, Owner, listed};
+use crate::entry::json::{Parse, objects};
 use crate::entry::{Invalid, LogEntry, Raw, Text};
 use crate::message;
 use crate::model::{
     Cause, Fact, Group, Id, Mode, Name, PodRef, PodSign, Reason, Reasons, SignalKind,
 };
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Decision<'a> {
-    event_id: Text<'a>,
-    scale_up: Option<ScaleUp<'a>>,
-    scale_down: Option<ScaleDown<'a>>,
-}
+objects! {
+    struct Decision<'a> {
+        "eventId" => event_id: Text<'a>,
+        "scaleUp" => scale_up: Option<ScaleUp<'a>>,
+        "scaleDown" => scale_down: Option<ScaleDown<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct ScaleUp<'a> {
-    increased_migs: Vec<MigNote<'a>>,
-    triggering_pods: Vec<Pod<'a>>,
-    triggering_pods_total_count: Text<'a>,
-}
+    struct ScaleUp<'a> {
+        "increasedMigs" => increased_migs: Vec<MigNote<'a>>,
+        "triggeringPods" => triggering_pods: Vec<Pod<'a>>,
+        "triggeringPodsTotalCount" => triggering_pods_total_count: Text<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct ScaleDown<'a> {
-    nodes_to_be_removed: Vec<NodeNote<'a>>,
-}
+    struct ScaleDown<'a> {
+        "nodesToBeRemoved" => nodes_to_be_removed: Vec<NodeNote<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ResultInfo<'a> {
-    results: Vec<Outcome<'a>>,
-}
+    struct ResultInfo<'a> {
+        "results" => results: Vec<Outcome<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Outcome<'a> {
-    event_id: Text<'a>,
-    error_msg: Option<Message<'a>>,
-}
+    struct Outcome<'a> {
+        "eventId" => event_id: Text<'a>,
+        "errorMsg" => error_msg: Option<Message<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct NoDecision<'a> {
-    no_scale_up: Option<NoScaleUp<'a>>,
-    no_scale_down: Option<NoScaleDown<'a>>,
-}
+    struct NoDecision<'a> {
+        "noScaleUp" => no_scale_up: Option<NoScaleUp<'a>>,
+        "noScaleDown" => no_scale_down: Option<NoScaleDown<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct NoScaleUp<'a> {
-    reason: Option<Message<'a>>,
-    nap_failure_reason: Option<Message<'a>>,
-    skipped_migs: Vec<MigNote<'a>>,
-    unhandled_pod_groups: Vec<UnhandledPods<'a>>,
-}
+    struct NoScaleUp<'a> {
+        "reason" => reason: Option<Message<'a>>,
+        "napFailureReason" => nap_failure_reason: Option<Message<'a>>,
+        "skippedMigs" => skipped_migs: Vec<MigNote<'a>>,
+        "unhandledPodGroups" => unhandled_pod_groups: Vec<UnhandledPods<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct UnhandledPods<'a> {
-    pod_group: PodGroup<'a>,
-    rejected_migs: Vec<MigNote<'a>>,
-    skipped_migs: Vec<MigNote<'a>>,
-    nap_failure_reasons: Vec<Message<'a>>,
-}
+    struct UnhandledPods<'a> {
+        "podGroup" => pod_group: PodGroup<'a>,
+        "rejectedMigs" => rejected_migs: Vec<MigNote<'a>>,
+        "skippedMigs" => skipped_migs: Vec<MigNote<'a>>,
+        "napFailureReasons" => nap_failure_reasons: Vec<Message<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct PodGroup<'a> {
-    sample_pod: Pod<'a>,
-}
+    struct PodGroup<'a> {
+        "samplePod" => sample_pod: Pod<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct NoScaleDown<'a> {
-    reason: Option<Message<'a>>,
-    nodes: Vec<NodeNote<'a>>,
-}
+    struct NoScaleDown<'a> {
+        "reason" => reason: Option<Message<'a>>,
+        "nodes" => nodes: Vec<NodeNote<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct MigNote<'a> {
-    mig: Mig<'a>,
-    reason: Option<Message<'a>>,
-}
+    struct MigNote<'a> {
+        "mig" => mig: Mig<'a>,
+        "reason" => reason: Option<Message<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct NodeNote<'a> {
-    node: Node<'a>,
-    reason: Option<Message<'a>>,
-}
+    struct NodeNote<'a> {
+        "node" => node: Node<'a>,
+        "reason" => reason: Option<Message<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Mig<'a> {
-    name: Text<'a>,
-    nodepool: Text<'a>,
-    zone: Text<'a>,
-}
+    struct Mig<'a> {
+        "name" => name: Text<'a>,
+        "nodepool" => nodepool: Text<'a>,
+        "zone" => zone: Text<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Node<'a> {
-    name: Text<'a>,
-    mig: Mig<'a>,
-}
+    struct Node<'a> {
+        "name" => name: Text<'a>,
+        "mig" => mig: Mig<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Pod<'a> {
-    name: Text<'a>,
-    namespace: Text<'a>,
-    controller: Option<Controller<'a>>,
-}
+    struct Pod<'a> {
+        "name" => name: Text<'a>,
+        "namespace" => namespace: Text<'a>,
+        "controller" => controller: Option<Controller<'a>>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Controller<'a> {
-    kind: Text<'a>,
-    name: Text<'a>,
-}
+    struct Controller<'a> {
+        "kind" => kind: Text<'a>,
+        "name" => name: Text<'a>,
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Message<'a> {
-    message_id: Text<'a>,
-    parameters: Vec<Text<'a>>,
+    struct Message<'a> {
+        "messageId" => message_id: Text<'a>,
+        "parameters" => parameters: Vec<Text<'a>>,
+    }
 }
 
 impl Message<'_> {
@@ -176,7 +143,7 @@ pub fn classify(entry: &LogEntry<'_>, emitter: &mut Emitter<'_>) -> Result<(), I
     Ok(())
 }
 
-fn parse<'a, T: Deserialize<'a>>(raw: Option<Raw<'a>>, key: &str) -> Result<Option<T>, Invalid> {
+fn parse<'a, T: Parse<'a>>(raw: Option<Raw<'a>>, key: &str) -> Result<Option<T>, Invalid> {
     let parsed = raw.map(Raw::parse).transpose();
     parsed.map_err(|_| {
         Invalid::Malformed(format!("its jsonPayload.{key} is not in the autoscaler's format"))

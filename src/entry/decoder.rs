@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
-use serde::Deserialize;
 
 use super::prefilter::{self, Prefilter, Verdict};
 use super::wrapper::{self, Outline};
@@ -11,6 +10,8 @@ use super::{Invalid, LogEntry, LogTally, Stream, Text, convert, json, log_id};
 use crate::model::Time;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+/// After so many entries of ours in a row, the input has been filtered already.
+const TRUSTED_STREAK: u32 = 8;
 
 /// One worker's scratch space for turning records into entries.
 pub struct Decoder {
@@ -18,6 +19,8 @@ pub struct Decoder {
     tally: LogTally,
     unwrapped: Vec<u8>,
     converted: String,
+    /// How many records in a row have been plain entries of ours.
+    streak: u32,
 }
 
 impl Decoder {
@@ -28,6 +31,7 @@ impl Decoder {
             tally: LogTally::default(),
             unwrapped: Vec::new(),
             converted: String::new(),
+            streak: 0,
         }
     }
 
@@ -36,13 +40,35 @@ impl Decoder {
         &self.tally
     }
 
-    /// Unwraps, prefilters and parses one record. `None` if it is an entry, but none of ours.
+    #[cfg(any(fuzzing, test, feature = "stages"))]
     pub fn decode<'a>(
         &'a mut self,
         record: &'a [u8],
     ) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
+        let mut entry = None;
+        Ok(self.decode_into(record, &mut entry)?.zip(entry))
+    }
+
+    /// Unwraps, prefilters and parses one record. `None` if it is an entry, but none of ours.
+    ///
+    /// An entry is too large to be worth moving, so it is made in the caller's place.
+    pub fn decode_into<'a>(
+        &'a mut self,
+        record: &'a [u8],
+        place: &mut Option<LogEntry<'a>>,
+    ) -> Result<Option<Stream>, Invalid> {
         let mut record = trimmed(record);
+        let streak = std::mem::take(&mut self.streak).saturating_add(1);
+        if streak > TRUSTED_STREAK {
+            if let Some(stream) = self.decode_unfiltered(record, place) {
+                self.streak = streak;
+                return Ok(Some(stream));
+            }
+            *place = None;
+        }
+
         let mut verdict = self.prefilter.judge(record);
+        let is_plain = matches!(verdict, Verdict::Parse);
         if matches!(verdict, Verdict::Nameless) && unwrap(record, &mut self.unwrapped)? {
             record = trimmed(&self.unwrapped);
             verdict = self.prefilter.judge(record);
@@ -58,17 +84,43 @@ impl Decoder {
         }
 
         let text = utf8(record)?;
-        let entry: LogEntry<'a> = match json::parse(text) {
-            Ok(entry) => entry,
-            Err(error) => return decode_misfit(text, &error, &mut self.tally, &mut self.converted),
-        };
+        let entry = place.get_or_insert_with(LogEntry::default);
+        if let Err(error) = json::parse_into(text, entry) {
+            let Some(stream) = stream_of_misfit(text, &error, &mut self.tally)? else {
+                return Ok(None);
+            };
+            *entry = decode_row(text, &mut self.converted)?;
+            return Ok(Some(stream));
+        }
         let log_id = log_id(entry.log_name.as_bytes());
         self.tally.add(log_id, 1);
         let Some(stream) = Stream::of_log_id(log_id) else { return Ok(None) };
-        if convert::may_be_row(stream, &entry) && convert::is_row(text) {
-            return decode_row(stream, text, &mut self.converted);
+        if convert::may_be_row(stream, entry) && convert::is_row(text) {
+            *entry = decode_row(text, &mut self.converted)?;
+        } else if is_plain {
+            self.streak = streak;
         }
-        Ok(Some((stream, entry)))
+        Ok(Some(stream))
+    }
+
+    /// Spares the prefilter. It takes only what the long way would take, and read alike.
+    fn decode_unfiltered<'a>(
+        &mut self,
+        record: &'a [u8],
+        place: &mut Option<LogEntry<'a>>,
+    ) -> Option<Stream> {
+        let text = utf8(record).ok().filter(|text| text.starts_with('{'))?;
+        let entry = place.get_or_insert_with(LogEntry::default);
+        json::parse_into(text, entry).ok()?;
+        let log_id = log_id(entry.log_name.as_bytes());
+        let stream = Stream::of_log_id(log_id)?;
+        if prefilter::may_be_noise(stream, entry)
+            || (convert::may_be_row(stream, entry) && convert::is_row(text))
+        {
+            return None;
+        }
+        self.tally.add(log_id, 1);
+        Some(stream)
     }
 }
 
@@ -97,36 +149,31 @@ fn unwrap(record: &[u8], unwrapped: &mut Vec<u8>) -> Result<bool, Invalid> {
     }
 }
 
-/// The record does not fit our schema, which binds only the entries of our logs.
+/// The record does not fit our schema, which binds only the entries of our logs. One of those
+/// passes only if it is a BigQuery row.
 #[cold]
-fn decode_misfit<'a>(
+fn stream_of_misfit(
     text: &str,
     error: &serde_json::Error,
     tally: &mut LogTally,
-    converted: &'a mut String,
-) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
+) -> Result<Option<Stream>, Invalid> {
     let outline: Outline<'_> =
         serde_json::from_str(text).map_err(|error| Invalid::from_json(&error))?;
     let log_name: Text<'_> = outline.log_name.and_then(|raw| raw.parse().ok()).unwrap_or_default();
     let log_id = log_id(log_name.as_bytes());
     tally.add(log_id, 1);
     match Stream::of_log_id(log_id) {
-        None => Ok(None),
-        Some(stream) if convert::is_row(text) => decode_row(stream, text, converted),
-        Some(_) => Err(Invalid::from_json(error)),
+        Some(_) if !convert::is_row(text) => Err(Invalid::from_json(error)),
+        stream => Ok(stream),
     }
 }
 
 #[cold]
-fn decode_row<'a>(
-    stream: Stream,
-    row: &str,
-    converted: &'a mut String,
-) -> Result<Option<(Stream, LogEntry<'a>)>, Invalid> {
+fn decode_row<'a>(row: &str, converted: &'a mut String) -> Result<LogEntry<'a>, Invalid> {
     let row = serde_json::from_str(row).map_err(|error| Invalid::from_json(&error))?;
     *converted = convert::entry_of_row(row).to_string();
     let misfit = |_| Invalid::Malformed("a column of this BigQuery row has the wrong type".into());
-    Ok(Some((stream, json::parse(converted).map_err(misfit)?)))
+    json::parse(converted).map_err(misfit)
 }
 
 /// A record's `receiveTimestamp`, wrapped or not, found as cheaply as may be.
@@ -140,10 +187,10 @@ pub fn received_at(record: &[u8]) -> Option<Time> {
 }
 
 fn unwrapped_received_at(record: &[u8]) -> Option<Time> {
-    #[derive(Deserialize)]
-    struct Received<'a> {
-        #[serde(borrow, rename = "receiveTimestamp")]
-        at: Text<'a>,
+    json::objects! {
+        struct Received<'a> {
+            "receiveTimestamp" => at: Text<'a>,
+        }
     }
     static KEY: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\"receiveTimestamp\""));
 

@@ -1,50 +1,101 @@
-//! A JSON deserializer for the common case, which spends next to nothing on unwanted values.
+//! A JSON reader for the common case, which spends next to nothing on unwanted values.
 //!
 //! Most of an entry is `managedFields` and pod specs that nobody reads. serde_json checks them byte
-//! by byte; this passes over them with `scan`. It gives up on anything wrong or unusual, and
+//! by byte, and builds each struct on the stack before it moves it. This passes over them with
+//! `scan`, and fills structs where they stand. It gives up on anything wrong or unusual, and
 //! serde_json then has the last word.
 
-use std::fmt;
+use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::scan;
-
-/// The name under which a newtype asks for its value's JSON text.
-pub const RAW: &str = "stallwatch::Raw";
 
 /// Below serde_json's own limit, so that it decides what is too deep.
 const DEPTH_LIMIT: u8 = 100;
 
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, serde_json::Error> {
-    parse_common(json).or_else(|GaveUp| serde_json::from_str(json))
+/// What can be read into its default value. It must come out as serde_json would have it.
+pub trait Fill<'a> {
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp>;
 }
+
+pub trait Parse<'a>: Fill<'a> + Deserialize<'a> + Default {}
+
+impl<'a, T: Fill<'a> + Deserialize<'a> + Default> Parse<'a> for T {}
+
+/// Declares structs that both readers know, with each field's key. Any field may be absent.
+macro_rules! objects {
+    ($(
+        $(#[$attribute:meta])*
+        $visibility:vis struct $name:ident<'a> {$(
+            $(#[$field_attribute:meta])*
+            $key:literal => $field_visibility:vis $field:ident: $type:ty,
+        )*}
+    )*) => {$(
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default, bound(deserialize = "'de: 'a"))]
+        $(#[$attribute])*
+        $visibility struct $name<'a> {$(
+            $(#[$field_attribute])*
+            #[serde(rename = $key)]
+            $field_visibility $field: $type,
+        )*}
+
+        impl<'a> $crate::entry::json::Fill<'a> for $name<'a> {
+            fn fill(
+                &mut self,
+                parser: &mut $crate::entry::json::Parser<'a>,
+            ) -> Result<(), $crate::entry::json::GaveUp> {
+                // Whether each has been read: serde_json refuses a repeated key.
+                $(let mut $field = false;)*
+                parser.fields(|key, parser| {
+                    $(if key == $key.as_bytes() {
+                        if std::mem::replace(&mut $field, true) {
+                            return Err($crate::entry::json::GaveUp);
+                        }
+                        return self.$field.fill(parser);
+                    })*
+                    parser.skip().map(drop)
+                })
+            }
+        }
+    )*};
+}
+pub(crate) use objects;
 
 #[inline]
-pub fn parse_common<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, GaveUp> {
-    let mut parser = Parser { json, at: 0, depth: 0 };
-    let value = T::deserialize(&mut parser);
-    if parser.peek().is_ok() { Err(GaveUp) } else { value }
+pub fn parse<'a, T: Parse<'a>>(json: &'a str) -> Result<T, serde_json::Error> {
+    let mut value = T::default();
+    parse_into(json, &mut value).map(|()| value)
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the JSON is wrong or unusual")]
+/// `value` starts as its default. After an error it holds any part of the text.
+#[inline]
+pub fn parse_into<'a, T: Parse<'a>>(json: &'a str, value: &mut T) -> Result<(), serde_json::Error> {
+    #[cold]
+    fn slowly<'a, T: Parse<'a>>(json: &'a str, value: &mut T) -> Result<(), serde_json::Error> {
+        serde_json::from_str(json).map(|read| *value = read)
+    }
+    fill(json, value).or_else(|GaveUp| slowly(json, value))
+}
+
+fn fill<'a>(json: &'a str, value: &mut impl Fill<'a>) -> Result<(), GaveUp> {
+    let mut parser = Parser { json, at: 0, depth: 0 };
+    value.fill(&mut parser)?;
+    if parser.peek().is_ok() { Err(GaveUp) } else { Ok(()) }
+}
+
+#[derive(Debug)]
 pub struct GaveUp;
 
-impl de::Error for GaveUp {
-    fn custom<T: fmt::Display>(_message: T) -> Self {
-        Self
-    }
-}
-
-struct Parser<'de> {
-    json: &'de str,
+pub struct Parser<'a> {
+    json: &'a str,
     at: usize,
     depth: u8,
 }
 
-impl<'de> Parser<'de> {
+impl<'a> Parser<'a> {
     /// Moves to the next byte that is not white space.
     #[inline(always)]
     fn peek(&mut self) -> Result<u8, GaveUp> {
@@ -57,228 +108,202 @@ impl<'de> Parser<'de> {
         }
     }
 
+    /// Passes that byte, if it is the next.
     #[inline(always)]
-    fn expect(&mut self, byte: u8) -> Result<(), GaveUp> {
-        if self.json.as_bytes().get(self.at) != Some(&byte) && self.peek()? != byte {
-            return Err(GaveUp);
+    pub fn take(&mut self, byte: u8) -> bool {
+        match self.json.as_bytes().get(self.at) {
+            Some(next) if *next == byte => {
+                self.at += 1;
+                true
+            }
+            Some(..=b' ') => self.take_after_space(byte),
+            _ => false,
         }
-        self.at += 1;
-        Ok(())
+    }
+
+    #[cold]
+    fn take_after_space(&mut self, byte: u8) -> bool {
+        let is_next = self.peek().is_ok_and(|next| next == byte);
+        self.at += usize::from(is_next);
+        is_next
     }
 
     #[inline(always)]
-    fn take_until(&mut self, end: usize) -> Result<&'de str, GaveUp> {
+    fn expect(&mut self, byte: u8) -> Result<(), GaveUp> {
+        if self.take(byte) { Ok(()) } else { Err(GaveUp) }
+    }
+
+    #[inline(always)]
+    fn take_until(&mut self, end: usize) -> Result<&'a str, GaveUp> {
         let start = std::mem::replace(&mut self.at, end);
-        self.json.get(start..end).ok_or(GaveUp)
+        self.text(start..end)
+    }
+
+    /// Unlike `str::get`, this is inlined.
+    #[inline(always)]
+    fn text(&self, Range { start, end }: Range<usize>) -> Result<&'a str, GaveUp> {
+        let (head, _) = self.json.split_at_checked(end).ok_or(GaveUp)?;
+        Ok(head.split_at_checked(start).ok_or(GaveUp)?.1)
     }
 
     /// Reads the string whose opening quote has been passed.
     #[inline(always)]
-    fn string<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, GaveUp> {
-        let stop = scan::string_stop(self.json.as_bytes(), self.at).ok_or(GaveUp)?;
-        if self.json.as_bytes().get(stop) != Some(&b'"') {
-            return visitor.visit_string(self.escaped_string(stop)?);
+    pub fn string(&mut self) -> Result<Cow<'a, str>, GaveUp> {
+        match self.plain_string() {
+            Some(place) => self.text(place).map(Cow::Borrowed),
+            None => self.escaped_string().map(Cow::Owned),
         }
-        let text = self.take_until(stop)?;
-        self.at += 1;
-        visitor.visit_borrowed_str(text)
+    }
+
+    #[inline(always)]
+    fn plain_string(&mut self) -> Option<Range<usize>> {
+        let stop = scan::string_stop(self.json.as_bytes(), self.at)?;
+        if self.json.as_bytes().get(stop) != Some(&b'"') {
+            return None;
+        }
+        Some(std::mem::replace(&mut self.at, stop + 1)..stop)
     }
 
     #[cold]
-    fn escaped_string(&mut self, first_escape: usize) -> Result<String, GaveUp> {
-        let end = scan::string_end(self.json.as_bytes(), first_escape).ok_or(GaveUp)?;
+    fn escaped_string(&mut self) -> Result<String, GaveUp> {
+        let end = scan::string_end(self.json.as_bytes(), self.at).ok_or(GaveUp)?;
         self.at -= 1;
         serde_json::from_str(self.take_until(end)?).map_err(|_| GaveUp)
     }
 
     /// The text of a number, `true`, `false` or `null`, or of whatever stands in their place.
-    fn word(&mut self) -> Result<&'de str, GaveUp> {
+    fn word(&mut self) -> Result<&'a str, GaveUp> {
+        self.peek()?;
         let rest = self.json.as_bytes().get(self.at..).ok_or(GaveUp)?;
         let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
         self.take_until(self.at + rest.iter().take_while(in_word).count())
     }
 
-    fn scalar<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, GaveUp> {
+    /// Reads a number, `true`, `false` or `null`.
+    pub fn scalar<T: Deserialize<'a>>(&mut self) -> Result<T, GaveUp> {
+        serde_json::from_str(self.word()?).map_err(|_| GaveUp)
+    }
+
+    /// Passes a value, and returns where it began.
+    #[inline(always)]
+    pub fn skip(&mut self) -> Result<usize, GaveUp> {
+        let (first, json, start) = (self.peek()?, self.json.as_bytes(), self.at);
+        match first {
+            b'"' => self.at = scan::string_end(json, start + 1).ok_or(GaveUp)?,
+            b'{' | b'[' => self.at = scan::container_end(json, start).ok_or(GaveUp)?,
+            _ => self.skip_scalar()?,
+        }
+        Ok(start)
+    }
+
+    fn skip_scalar(&mut self) -> Result<(), GaveUp> {
         match self.word()? {
-            "null" => visitor.visit_unit(),
-            "true" => visitor.visit_bool(true),
-            "false" => visitor.visit_bool(false),
-            word => {
-                let number: serde_json::Number = word.parse().map_err(|_| GaveUp)?;
-                number.deserialize_any(visitor).map_err(|_| GaveUp)
-            }
+            "null" | "true" | "false" => Ok(()),
+            word => word.parse::<serde_json::Number>().map(drop).map_err(|_| GaveUp),
         }
     }
 
-    #[inline]
-    fn skip(&mut self) -> Result<(), GaveUp> {
-        let json = self.json.as_bytes();
-        self.at = match self.peek()? {
-            b'"' => scan::string_end(json, self.at + 1).ok_or(GaveUp)?,
-            b'{' | b'[' => scan::container_end(json, self.at).ok_or(GaveUp)?,
-            _ => return self.scalar(de::IgnoredAny).map(drop),
-        };
-        Ok(())
+    /// Passes a value, and returns its text.
+    pub fn raw(&mut self) -> Result<&'a str, GaveUp> {
+        let start = self.skip()?;
+        self.text(start..self.at)
+    }
+
+    /// Reads an object. `read` gets each key, and must pass its value.
+    #[inline(always)]
+    pub fn fields(
+        &mut self,
+        mut read: impl FnMut(&[u8], &mut Self) -> Result<(), GaveUp>,
+    ) -> Result<(), GaveUp> {
+        self.items([b'{', b'}'], |parser| {
+            parser.expect(b'"')?;
+            let escaped;
+            let key = match parser.plain_string() {
+                Some(place) => parser.json.as_bytes().get(place).ok_or(GaveUp)?,
+                None => {
+                    escaped = parser.escaped_string()?;
+                    escaped.as_bytes()
+                }
+            };
+            parser.expect(b':')?;
+            read(key, parser)
+        })
     }
 
     #[inline(always)]
-    fn items(&mut self, close: u8) -> Result<Items<'_, 'de>, GaveUp> {
+    fn items(
+        &mut self,
+        [open, close]: [u8; 2],
+        mut read: impl FnMut(&mut Self) -> Result<(), GaveUp>,
+    ) -> Result<(), GaveUp> {
+        self.expect(open)?;
+        if self.take(close) {
+            return Ok(());
+        }
         if self.depth == DEPTH_LIMIT {
             return Err(GaveUp);
         }
-        (self.at, self.depth) = (self.at + 1, self.depth + 1);
-        Ok(Items { parser: self, close, first: true })
-    }
-
-    #[inline(always)]
-    fn leave(&mut self, close: u8) -> Result<(), GaveUp> {
-        self.depth -= 1;
-        self.expect(close)
-    }
-
-    #[inline(always)]
-    fn object<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, GaveUp> {
-        let value = visitor.visit_map(self.items(b'}')?);
-        self.leave(b'}')?;
-        value
-    }
-
-    fn array<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value, GaveUp> {
-        let value = visitor.visit_seq(self.items(b']')?);
-        self.leave(b']')?;
-        value
-    }
-}
-
-impl<'de> Deserializer<'de> for &mut Parser<'de> {
-    type Error = GaveUp;
-
-    #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        match self.peek()? {
-            b'"' => {
-                self.at += 1;
-                self.string(visitor)
+        self.depth += 1;
+        loop {
+            read(self)?;
+            if !self.take(b',') {
+                self.depth -= 1;
+                return self.expect(close);
             }
-            b'{' => self.object(visitor),
-            b'[' => self.array(visitor),
-            _ => self.scalar(visitor),
         }
-    }
-
-    #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _name: &'static str,
-        _fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, GaveUp> {
-        if self.peek()? == b'{' { self.object(visitor) } else { Err(GaveUp) }
-    }
-
-    #[inline]
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        if self.peek()? != b'n' {
-            return visitor.visit_some(self);
-        }
-        if self.word()? == "null" { visitor.visit_none() } else { Err(GaveUp) }
-    }
-
-    #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        name: &'static str,
-        visitor: V,
-    ) -> Result<V::Value, GaveUp> {
-        if name != RAW {
-            return visitor.visit_newtype_struct(self);
-        }
-        self.peek()?;
-        let start = self.at;
-        self.skip()?;
-        visitor.visit_borrowed_str(self.json.get(start..self.at).ok_or(GaveUp)?)
-    }
-
-    #[inline]
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        self.skip()?;
-        visitor.visit_unit()
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map enum identifier
     }
 }
 
-/// The items of an array, or the fields of an object.
-struct Items<'p, 'de> {
-    parser: &'p mut Parser<'de>,
-    close: u8,
-    first: bool,
-}
-
-impl Items<'_, '_> {
+impl<'a, T: Fill<'a> + Default> Fill<'a> for Option<T> {
     #[inline(always)]
-    fn has_next(&mut self) -> Result<bool, GaveUp> {
-        let byte = self.parser.peek()?;
-        if byte == self.close {
-            return Ok(false);
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        match parser.peek()? {
+            b'n' => parser.skip_scalar(),
+            _ => self.get_or_insert_with(T::default).fill(parser),
         }
-        if !std::mem::take(&mut self.first) {
-            self.parser.expect(b',')?;
-        }
-        Ok(true)
     }
 }
 
-impl<'de> SeqAccess<'de> for Items<'_, 'de> {
-    type Error = GaveUp;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, GaveUp> {
-        if self.has_next()? { seed.deserialize(&mut *self.parser).map(Some) } else { Ok(None) }
+impl<'a, T: Fill<'a> + Default> Fill<'a> for Vec<T> {
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        parser.items([b'[', b']'], |parser| self.push_mut(T::default()).fill(parser))
     }
 }
 
-impl<'de> MapAccess<'de> for Items<'_, 'de> {
-    type Error = GaveUp;
-
-    #[inline(always)]
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, GaveUp> {
-        if !self.has_next()? {
-            return Ok(None);
-        }
-        self.parser.expect(b'"')?;
-        seed.deserialize(Key(self.parser)).map(Some)
-    }
-
-    #[inline(always)]
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, GaveUp> {
-        self.parser.expect(b':')?;
-        seed.deserialize(&mut *self.parser)
+impl<'a, T: Fill<'a>> Fill<'a> for Box<T> {
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        (**self).fill(parser)
     }
 }
 
-/// A key whose opening quote has been passed.
-struct Key<'p, 'de>(&'p mut Parser<'de>);
-
-impl<'de> Deserializer<'de> for Key<'_, 'de> {
-    type Error = GaveUp;
-
-    #[inline(always)]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, GaveUp> {
-        self.0.string(visitor)
+impl<'a> Fill<'a> for bool {
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        parser.word()?.parse().map(|read| *self = read).map_err(|_| GaveUp)
     }
+}
 
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier
-        ignored_any
+/// Without serde_json's last word, so that the two can be compared.
+#[cfg(any(fuzzing, test))]
+pub fn parse_common<'a, T: Fill<'a> + Default>(json: &'a str) -> Result<T, GaveUp> {
+    let mut value = T::default();
+    fill(json, &mut value).map(|()| value)
+}
+
+#[cfg(any(fuzzing, test))]
+impl<'a> Fill<'a> for serde_json::Value {
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        let (mut fields, mut items) = (serde_json::Map::new(), Vec::<Self>::new());
+        let read_field = |key: &[u8], parser: &mut Parser<'a>| {
+            let key = str::from_utf8(key).map_err(|_| GaveUp)?;
+            fields.insert(key.to_owned(), Self::Null);
+            fields[key].fill(parser)
+        };
+        *self = match parser.peek()? {
+            b'{' => parser.fields(read_field).map(|()| fields.into())?,
+            b'[' => items.fill(parser).map(|()| items.into())?,
+            _ if parser.take(b'"') => parser.string()?.into(),
+            _ => parser.scalar()?,
+        };
+        Ok(())
     }
 }

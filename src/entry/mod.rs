@@ -3,7 +3,7 @@
 
 mod convert;
 mod decoder;
-mod json;
+pub mod json;
 mod prefilter;
 mod scan;
 pub mod schema;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::Stream;
+use super::{LogEntry, Stream};
 
 /// Reasons that the kubelet and the controllers give all day, and that no classifier reads.
 const NOISE_REASONS: [&[u8]; 20] = [
@@ -92,6 +92,20 @@ impl Prefilter {
 
     fn may_be_denial(&self, record: &[u8]) -> bool {
         self.denials.iter().any(|word| word.find(record).is_some())
+    }
+}
+
+/// If not, the prefilter passes this entry of our logs.
+pub fn may_be_noise(stream: Stream, entry: &LogEntry<'_>) -> bool {
+    let (event, audit) = (entry.json_payload.as_ref(), entry.proto_payload.as_ref());
+    match stream {
+        Stream::Events => event.is_none_or(|event| {
+            event.reason.is_empty() || NOISE_REASONS.contains(&event.reason.as_bytes())
+        }),
+        Stream::Activity => audit.is_none_or(|audit| {
+            audit.method_name.is_empty() || is_noise_method(audit.method_name.as_bytes())
+        }),
+        Stream::Visibility | Stream::Scheduler => false,
     }
 }
 

@@ -8,132 +8,118 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 use serde_json::value::RawValue;
 
-use super::json;
+use super::json::{self, Fill, GaveUp, Parse, Parser, objects};
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct LogEntry<'a> {
-    pub log_name: Text<'a>,
-    pub insert_id: Text<'a>,
-    pub timestamp: Text<'a>,
-    pub receive_timestamp: Text<'a>,
-    pub resource: Option<Resource<'a>>,
-    pub labels: Option<Labels<'a>>,
-    pub operation: Option<Operation<'a>>,
-    pub split: Option<Split<'a>>,
-    pub text_payload: Text<'a>,
-    pub json_payload: Option<JsonPayload<'a>>,
-    pub proto_payload: Option<AuditLog<'a>>,
-}
+objects! {
+    #[derive(Debug, PartialEq)]
+    pub struct LogEntry<'a> {
+        "logName" => pub log_name: Text<'a>,
+        "insertId" => pub insert_id: Text<'a>,
+        "timestamp" => pub timestamp: Text<'a>,
+        "receiveTimestamp" => pub receive_timestamp: Text<'a>,
+        "resource" => pub resource: Option<Resource<'a>>,
+        "labels" => pub labels: Option<Labels<'a>>,
+        "operation" => pub operation: Option<Operation<'a>>,
+        "split" => pub split: Option<Split<'a>>,
+        "textPayload" => pub text_payload: Text<'a>,
+        "jsonPayload" => pub json_payload: Option<JsonPayload<'a>>,
+        "protoPayload" => pub proto_payload: Option<AuditLog<'a>>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Resource<'a> {
-    pub labels: Option<ResourceLabels<'a>>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct Resource<'a> {
+        "labels" => pub labels: Option<ResourceLabels<'a>>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct ResourceLabels<'a> {
-    pub project_id: Text<'a>,
-    pub location: Text<'a>,
-    pub zone: Text<'a>,
-    pub cluster_name: Text<'a>,
-    pub namespace_name: Text<'a>,
-    pub pod_name: Text<'a>,
-    pub nodepool_name: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct ResourceLabels<'a> {
+        "project_id" => pub project_id: Text<'a>,
+        "location" => pub location: Text<'a>,
+        "zone" => pub zone: Text<'a>,
+        "cluster_name" => pub cluster_name: Text<'a>,
+        "namespace_name" => pub namespace_name: Text<'a>,
+        "pod_name" => pub pod_name: Text<'a>,
+        "nodepool_name" => pub nodepool_name: Text<'a>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Labels<'a> {
-    #[serde(rename = "logging.gke.io/top_level_controller_type")]
-    pub controller_kind: Text<'a>,
-    #[serde(rename = "logging.gke.io/top_level_controller_name")]
-    pub controller_name: Text<'a>,
-    #[serde(rename = "command.gke.io/dryRun")]
-    pub dry_run: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct Labels<'a> {
+        "logging.gke.io/top_level_controller_type" => pub controller_kind: Text<'a>,
+        "logging.gke.io/top_level_controller_name" => pub controller_name: Text<'a>,
+        "command.gke.io/dryRun" => pub dry_run: Text<'a>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Operation<'a> {
-    pub id: Text<'a>,
-    pub first: Option<bool>,
-    pub last: Option<bool>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct Operation<'a> {
+        "id" => pub id: Text<'a>,
+        "first" => pub first: Option<bool>,
+        "last" => pub last: Option<bool>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Split<'a> {
-    pub uid: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct Split<'a> {
+        "uid" => pub uid: Text<'a>,
+    }
 
-/// A Kubernetes Event, a line of the scheduler's log, or a visibility event.
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct JsonPayload<'a> {
-    pub reason: Text<'a>,
-    pub message: Text<'a>,
-    pub metadata: Option<EventMetadata<'a>>,
-    pub involved_object: Option<InvolvedObject<'a>>,
-    pub source: Option<EventSource<'a>>,
-    pub reporting_component: Text<'a>,
-    pub first_timestamp: Text<'a>,
+    /// A Kubernetes Event, a line of the scheduler's log, or a visibility event.
+    #[derive(Debug, PartialEq)]
+    pub struct JsonPayload<'a> {
+        "reason" => pub reason: Text<'a>,
+        "message" => pub message: Text<'a>,
+        "metadata" => pub metadata: Option<EventMetadata<'a>>,
+        "involvedObject" => pub involved_object: Option<InvolvedObject<'a>>,
+        "source" => pub source: Option<EventSource<'a>>,
+        "reportingComponent" => pub reporting_component: Text<'a>,
+        "firstTimestamp" => pub first_timestamp: Text<'a>,
 
-    pub status: Option<Raw<'a>>,
-    pub decision: Option<Raw<'a>>,
-    pub result_info: Option<Raw<'a>>,
-    pub no_decision_status: Option<Raw<'a>>,
-}
+        "status" => pub status: Option<Raw<'a>>,
+        "decision" => pub decision: Option<Raw<'a>>,
+        "resultInfo" => pub result_info: Option<Raw<'a>>,
+        "noDecisionStatus" => pub no_decision_status: Option<Raw<'a>>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct EventMetadata<'a> {
-    pub uid: Text<'a>,
-    pub resource_version: Text<'a>,
-    pub creation_timestamp: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct EventMetadata<'a> {
+        "uid" => pub uid: Text<'a>,
+        "resourceVersion" => pub resource_version: Text<'a>,
+        "creationTimestamp" => pub creation_timestamp: Text<'a>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct InvolvedObject<'a> {
-    pub kind: Text<'a>,
-    pub namespace: Text<'a>,
-    pub name: Text<'a>,
-    pub uid: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct InvolvedObject<'a> {
+        "kind" => pub kind: Text<'a>,
+        "namespace" => pub namespace: Text<'a>,
+        "name" => pub name: Text<'a>,
+        "uid" => pub uid: Text<'a>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct EventSource<'a> {
-    pub component: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct EventSource<'a> {
+        "component" => pub component: Text<'a>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct AuditLog<'a> {
-    pub method_name: Text<'a>,
-    pub resource_name: Text<'a>,
-    pub authentication_info: Option<AuthenticationInfo<'a>>,
-    pub status: Option<Status<'a>>,
-    pub request: Option<Raw<'a>>,
-    pub response: Option<Raw<'a>>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct AuditLog<'a> {
+        "methodName" => pub method_name: Text<'a>,
+        "resourceName" => pub resource_name: Text<'a>,
+        "authenticationInfo" => pub authentication_info: Option<AuthenticationInfo<'a>>,
+        "status" => pub status: Option<Status<'a>>,
+        "request" => pub request: Option<Raw<'a>>,
+        "response" => pub response: Option<Raw<'a>>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct AuthenticationInfo<'a> {
-    pub principal_email: Text<'a>,
-    pub principal_subject: Text<'a>,
-}
+    #[derive(Debug, PartialEq)]
+    pub struct AuthenticationInfo<'a> {
+        "principalEmail" => pub principal_email: Text<'a>,
+        "principalSubject" => pub principal_subject: Text<'a>,
+    }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Status<'a> {
-    pub code: Text<'a>,
-    pub message: Text<'a>,
-    pub details: Option<Raw<'a>>,
+    #[derive(Debug, PartialEq)]
+    pub struct Status<'a> {
+        "code" => pub code: Text<'a>,
+        "message" => pub message: Text<'a>,
+        "details" => pub details: Option<Raw<'a>>,
+    }
 }
 
 /// A scalar as text. It is empty when absent or null; proto3 JSON writes numbers both ways, so a
@@ -152,6 +138,14 @@ impl Deref for Text<'_> {
 impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(TextVisitor)
+    }
+}
+
+impl<'a> Fill<'a> for Text<'a> {
+    #[inline(always)]
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        *self = if parser.take(b'"') { Self(parser.string()?) } else { parser.scalar()? };
+        Ok(())
     }
 }
 
@@ -198,12 +192,18 @@ impl<'de> Visitor<'de> for TextVisitor {
 }
 
 /// A JSON value that is skipped until some classifier needs it.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
 pub struct Raw<'a>(&'a str);
 
 impl<'a> Raw<'a> {
-    pub fn parse<T: Deserialize<'a>>(self) -> Result<T, serde_json::Error> {
+    #[inline]
+    pub fn parse<T: Parse<'a>>(self) -> Result<T, serde_json::Error> {
         json::parse(self.0)
+    }
+
+    /// By serde_json alone, for what is seldom read.
+    pub fn deserialize<T: Deserialize<'a>>(self) -> Result<T, serde_json::Error> {
+        serde_json::from_str(self.0)
     }
 
     /// The value's JSON text, for a search that spares a parse.
@@ -212,27 +212,14 @@ impl<'a> Raw<'a> {
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(json::RAW, RawVisitor)
+impl<'a> Fill<'a> for Raw<'a> {
+    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+        parser.raw().map(|json| self.0 = json)
     }
 }
 
-struct RawVisitor;
-
-impl<'de> Visitor<'de> for RawVisitor {
-    type Value = Raw<'de>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("any JSON value")
-    }
-
-    /// Our own parser knows the name, and hands over the value's text.
-    fn visit_borrowed_str<E: de::Error>(self, json: &'de str) -> Result<Self::Value, E> {
-        Ok(Raw(json))
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Self::Value, D::Error> {
-        <&RawValue>::deserialize(inner).map(|raw| Raw(raw.get()))
+impl<'de: 'a, 'a> Deserialize<'de> for Raw<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(|raw| Self(raw.get()))
     }
 }

@@ -180,6 +180,30 @@ fn entries_of_other_logs_are_ignored_whatever_they_quote() {
 }
 
 #[test]
+fn a_record_decodes_alike_after_a_streak_of_ours() {
+    let (entries, mut warm) = (scenario_entries(), Decoder::new(false));
+    let ours = entries[0].to_string();
+    for seed in 0..3000 {
+        let mut rng = Rng::with_seed(seed);
+        let mut entry = entries[rng.usize(..entries.len())].clone();
+        match rng.u32(..7) {
+            0 => entry["jsonPayload"]["reason"] = "Pulled".into(),
+            1 => entry["protoPayload"]["methodName"] = "io.k8s.core.v1.nodes.patch".into(),
+            2 => entry["jsonPayload"] = json!({"nested": {"reason": "Pulled"}}),
+            3 => entry["logName"] = "projects/p/logs/stdout".into(),
+            4 => entry["resource"] = random_value(&mut rng, 2),
+            _ => {}
+        }
+        let mut text = if rng.bool() { Scrambler::write(seed, &entry) } else { entry.to_string() };
+        if rng.u32(..5) == 0 {
+            text.remove(text.floor_char_boundary(rng.usize(..text.len())));
+        }
+        (0..9).for_each(|_| assert!(warm.decode(ours.as_bytes()).unwrap().is_some()));
+        assert_eq!(warm.decode(text.as_bytes()), Decoder::new(false).decode(text.as_bytes()));
+    }
+}
+
+#[test]
 fn any_value_parses_and_is_skipped_as_by_serde_json() {
     for seed in 0..3000 {
         let value = random_value(&mut Rng::with_seed(seed), 4);

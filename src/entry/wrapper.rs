@@ -11,8 +11,8 @@
 use base64::Engine;
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use serde::Deserialize;
 
+use super::json::objects;
 use super::{Invalid, Raw, Text};
 
 /// `payload`, then `message`, then `data`.
@@ -25,20 +25,19 @@ const ANY_PADDING: GeneralPurposeConfig =
 static ALPHABETS: [GeneralPurpose; 2] =
     [GeneralPurpose::new(&STANDARD, ANY_PADDING), GeneralPurpose::new(&URL_SAFE, ANY_PADDING)];
 
-/// What any JSON object can be read as, whatever the types of its fields.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Outline<'a> {
-    pub log_name: Option<Raw<'a>>,
-    payload: Option<Raw<'a>>,
-    message: Option<Raw<'a>>,
-    data: Option<Raw<'a>>,
+objects! {
+    /// What any JSON object can be read as, whatever the types of its fields.
+    pub struct Outline<'a> {
+        "logName" => pub log_name: Option<Raw<'a>>,
+        "payload" => payload: Option<Raw<'a>>,
+        "message" => message: Option<Raw<'a>>,
+        "data" => data: Option<Raw<'a>>,
 
-    schema: Option<Raw<'a>>,
-    subscription: Option<Raw<'a>>,
-    ack_id: Option<Raw<'a>>,
-    #[serde(rename = "logging.googleapis.com/timestamp")]
-    sink_attribute: Option<Raw<'a>>,
+        "schema" => schema: Option<Raw<'a>>,
+        "subscription" => subscription: Option<Raw<'a>>,
+        "ackId" => ack_id: Option<Raw<'a>>,
+        "logging.googleapis.com/timestamp" => sink_attribute: Option<Raw<'a>>,
+    }
 }
 
 impl<'a> Outline<'a> {

@@ -40,6 +40,7 @@ pub type Name = smol_str::SmolStr;
 pub struct Id(pub u64);
 
 impl Id {
+    #[inline]
     pub fn of(parts: &[&str]) -> Self {
         parts.iter().fold(Self(0), |id, part| id.with(part))
     }

@@ -107,12 +107,16 @@ impl FromStr for Time {
     }
 }
 
-/// The one spelling that Logging writes, `2026-03-01T10:00:00.123Z`, in a third of jiff's time.
+/// The one spelling that Logging writes, `2026-03-01T10:00:00.123Z`, sooner than by jiff.
 fn read_as_logged(text: &[u8]) -> Option<Time> {
-    let number = |digits: &[u8]| {
-        let add = |sum, digit: &u8| Some(sum * 10 + i64::from(char::from(*digit).to_digit(10)?));
-        digits.iter().try_fold(0, add)
-    };
+    #[inline(always)]
+    fn number(digits: &[u8]) -> Option<i64> {
+        let mut sum = 0;
+        for digit in digits {
+            sum = sum * 10 + i64::from(digit.checked_sub(b'0').filter(|digit| *digit < 10)?);
+        }
+        Some(sum)
+    }
     let (clock, rest) = text.split_first_chunk::<19>()?;
     let fraction = match rest {
         b"Z" => &[],
@@ -122,7 +126,7 @@ fn read_as_logged(text: &[u8]) -> Option<Time> {
     let field = |at: usize| number(&clock[at..at + 2]);
     let (year, month, day) = (number(&clock[..4])?, field(5)?, field(8)?);
     let (hour, minute, second) = (field(11)?, field(14)?, field(17)?);
-    let is_usual = [4, 7, 10, 13, 16].map(|at| clock[at]) == *b"--T::"
+    let is_usual = [clock[4], clock[7], clock[10], clock[13], clock[16]] == *b"--T::"
         && (1970..9000).contains(&year)
         && (hour < 24 && minute < 60 && second < 60);
     let date = Date::new(year as i16, month as i8, day as i8).ok().filter(|_| is_usual)?;

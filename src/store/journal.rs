@@ -119,7 +119,9 @@ impl Tail {
     fn push_parts(&mut self, parts: &[&[u8]]) {
         if self.segments.last().is_none_or(|last| last.records.len() >= SEGMENT_BYTES) {
             let number = self.first_number + self.segments.len() as i64;
-            self.segments.push(Segment { number, records: Vec::new() });
+            // A commit that has filled one segment is likely to fill the next.
+            let room = if self.segments.is_empty() { 0 } else { SEGMENT_BYTES + SEGMENT_BYTES / 4 };
+            self.segments.push(Segment { number, records: Vec::with_capacity(room) });
         }
         if let Some(last) = self.segments.last_mut() {
             parts.iter().for_each(|part| last.records.extend_from_slice(part));

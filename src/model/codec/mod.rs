@@ -25,7 +25,8 @@ pub enum CodecError {
 
 /// State outlives releases, so it is MessagePack with named fields: a new one only needs a default.
 pub fn encode_record<T: Serialize>(record: &T) -> Result<Vec<u8>, CodecError> {
-    let mut bytes = vec![VERSION];
+    let mut bytes = Vec::with_capacity(256);
+    bytes.push(VERSION);
     rmp_serde::encode::write_named(&mut bytes, record).map_err(unwritable)?;
     Ok(bytes)
 }

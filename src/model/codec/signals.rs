@@ -8,6 +8,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
 use super::{CodecError, VERSION, after_version, damaged, unwritable};
@@ -15,9 +16,11 @@ use crate::model::{ClusterRef, Id, Reason, Signal, Time, Workload};
 
 /// It bounds a header. Further values are written in their rows.
 const MOST_SHARED: usize = 4096;
+const USUAL_ROW_BYTES: usize = 256;
 
 pub fn encode_signals<S: Borrow<Signal>>(signals: &[S]) -> Result<Vec<u8>, CodecError> {
-    let (mut packer, mut rows) = (Packer::default(), Vec::new());
+    let mut packer = Packer::default();
+    let mut rows = Vec::with_capacity(signals.len() * USUAL_ROW_BYTES);
     signals.iter().try_for_each(|signal| packer.pack(signal.borrow(), &mut rows))?;
     Ok([packer.header()?, rows].concat())
 }
@@ -61,8 +64,7 @@ impl Packer {
         let workload = workload.as_ref().map(|it| slot(it, &mut header.workloads, places));
         let reasons = slot(reasons, &mut header.reasons, places);
         let row = (time, insert_id, part, key, cluster, mode, workload, reasons, text, kind);
-        *rows = postcard::to_extend(&row, std::mem::take(rows)).map_err(unwritable)?;
-        Ok(())
+        postcard::serialize_with_flavor(&row, Append(rows)).map_err(unwritable)
     }
 
     pub fn shared_values(&self) -> usize {
@@ -71,6 +73,32 @@ impl Packer {
 
     pub fn header(&self) -> Result<Vec<u8>, CodecError> {
         postcard::to_extend(&self.header, vec![VERSION]).map_err(unwritable)
+    }
+}
+
+/// postcard's own way to add to a vector copies byte by byte.
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match bytes {
+            [byte] => self.0.push(*byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
     }
 }
 

@@ -96,7 +96,8 @@ impl Committer {
         loop {
             match queue.recv_timeout(CENSUS_EVERY) {
                 Ok(first) => {
-                    let (group, outcome) = Group::gather(first, queue);
+                    let (group, outcome) =
+                        Group::gather(first, queue, self.host.settings.source.as_ref());
                     self.commit_group(group).and(outcome)?;
                 }
                 Err(RecvTimeoutError::Timeout) => {}

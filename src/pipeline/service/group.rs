@@ -8,10 +8,12 @@ use super::workers::InFlight;
 use crate::model::{EntryCounts, Signal, Time};
 use crate::pipeline::PipelineError;
 use crate::sink::dead_letter::DeadLetter;
-use crate::source::{Positions, Progress, Receipt};
+use crate::source::{Positions, Progress, Receipt, SourceSettings};
 
 /// How long a batch waits for others to share its commit.
 pub const GROUP_WAITS_FOR: Duration = Duration::from_millis(50);
+/// Its progress is seconds old in any case, so more commits would bring no alert much sooner.
+const PUBSUB_WAITS_FOR: Duration = Duration::from_millis(250);
 const MOST_SIGNALS_PER_GROUP: usize = 16 * 1024;
 
 #[derive(Default)]
@@ -35,8 +37,10 @@ impl Group {
     pub fn gather(
         first: InFlight,
         queue: &Receiver<InFlight>,
+        source: Option<&SourceSettings>,
     ) -> (Self, Result<(), PipelineError>) {
-        let deadline = Instant::now() + GROUP_WAITS_FOR;
+        let is_pubsub = matches!(source, Some(SourceSettings::Pubsub(_)));
+        let deadline = Instant::now() + if is_pubsub { PUBSUB_WAITS_FOR } else { GROUP_WAITS_FOR };
         let mut group = Self::default();
         let mut outcome = group.add(first);
         while outcome.is_ok() && !group.is_full() && Instant::now() < deadline {

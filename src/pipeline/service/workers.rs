@@ -85,6 +85,7 @@ fn start(
 fn work(shared: &Shared) {
     let policy = || Arc::clone(&shared.rules.borrow().policy);
     let mut worker = Worker::new(policy(), &shared.reporter, shared.keeps_rejected);
+    let mut last_count = 0;
     loop {
         let mut queues = shared.queues.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(mut batch) = queues.0.blocking_recv() else { return };
@@ -97,9 +98,12 @@ fn work(shared: &Shared) {
 
         if let Some((records, (reply, _))) = job {
             worker.use_policy(&policy());
-            let mut classified = Classified::default();
+            let signals = Vec::with_capacity(last_count + last_count / 8);
+            let mut classified = Classified { signals, ..Classified::default() };
+            let outcome = worker.classify(&*records, &mut classified);
+            last_count = classified.signals.len();
             // If the committer has gone, the batch is unacknowledged and will come again.
-            _ = reply.send(worker.classify(&*records, &mut classified).map(|()| classified));
+            _ = reply.send(outcome.map(|()| classified));
         }
     }
 }

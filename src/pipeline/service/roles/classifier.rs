@@ -74,7 +74,7 @@ struct Forwarder {
 impl Forwarder {
     fn run(&mut self, queue: &Receiver<InFlight>) -> Result<(), PipelineError> {
         for first in queue {
-            let (group, outcome) = Group::gather(first, queue);
+            let (group, outcome) = Group::gather(first, queue, self.host.settings.source.as_ref());
             self.forward(group).and(outcome)?;
             self.host.telemetry.set_queue_depth(Queue::Batches, queue.len() as u64);
         }
