@@ -17,9 +17,6 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    // Huge pages speed a replay up. Here they would keep 2 MiB for each thread's few bytes.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
     let summary = block_on(service::run(&arguments.pipeline))?.map_err(Failure::job)?;
     if let Some(signals) = summary.forwarded_signals {
         // The correlators count the other entries, since only they can tell duplicates.

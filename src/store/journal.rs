@@ -30,6 +30,14 @@ pub struct Segment {
     records: Vec<u8>,
 }
 
+/// All that a journal needs to know of a segment.
+pub struct Index {
+    number: i64,
+    size: u64,
+    /// None for a deletion.
+    places: Vec<([u8; 16], Option<Place>)>,
+}
+
 /// One record within a segment.
 struct Slot<'a> {
     offset: usize,
@@ -49,8 +57,18 @@ impl Segment {
         }
     }
 
-    pub fn to_stored(&self) -> Vec<u8> {
-        [self.records.as_slice(), &xxh3_64(&self.records).to_le_bytes()].concat()
+    pub fn into_stored(mut self) -> Vec<u8> {
+        let checksum = xxh3_64(&self.records);
+        self.records.extend(checksum.to_le_bytes());
+        self.records
+    }
+
+    pub fn index(&self) -> Index {
+        let entry = |slot: Slot<'_>| {
+            let (offset, size) = (slot.offset as u32, slot.bytes.len() as u32);
+            (slot.digest(), slot.value.map(|_| Place { segment: self.number, offset, size }))
+        };
+        Index { number: self.number, size: self.size(), places: self.slots().map(entry).collect() }
     }
 
     pub fn size(&self) -> u64 {
@@ -95,13 +113,22 @@ impl Slot<'_> {
     }
 }
 
-/// The segments that one commit appends.
-pub struct Tail {
-    first_number: i64,
-    pub segments: Vec<Segment>,
-}
+/// The segment that a commit is filling.
+pub struct Tail(Segment);
 
 impl Tail {
+    pub fn take_if_full(&mut self) -> Option<Segment> {
+        (self.0.records.len() >= SEGMENT_BYTES).then(|| {
+            let records = Vec::with_capacity(SEGMENT_BYTES + SEGMENT_BYTES / 4);
+            let next = Segment { number: self.0.number + 1, records };
+            std::mem::replace(&mut self.0, next)
+        })
+    }
+
+    pub fn finish(self) -> Option<Segment> {
+        Some(self.0).filter(|segment| !segment.records.is_empty())
+    }
+
     pub fn push(&mut self, Record { key, value }: &Record) {
         let key_length = (FIXED_KEY_BYTES + key.project.len()) as u32;
         let value_length = value.as_ref().map_or(DELETION, |value| value.len() as u32);
@@ -117,15 +144,7 @@ impl Tail {
     }
 
     fn push_parts(&mut self, parts: &[&[u8]]) {
-        if self.segments.last().is_none_or(|last| last.records.len() >= SEGMENT_BYTES) {
-            let number = self.first_number + self.segments.len() as i64;
-            // A commit that has filled one segment is likely to fill the next.
-            let room = if self.segments.is_empty() { 0 } else { SEGMENT_BYTES + SEGMENT_BYTES / 4 };
-            self.segments.push(Segment { number, records: Vec::with_capacity(room) });
-        }
-        if let Some(last) = self.segments.last_mut() {
-            parts.iter().for_each(|part| last.records.extend_from_slice(part));
-        }
+        parts.iter().for_each(|part| self.0.records.extend_from_slice(part));
     }
 }
 
@@ -146,7 +165,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn tail(&self) -> Tail {
-        Tail { first_number: self.last_segment + 1, segments: Vec::new() }
+        Tail(Segment { number: self.last_segment + 1, records: Vec::new() })
     }
 
     /// How many bytes of old segments to remove beside these records. It outpaces them, and yet
@@ -160,6 +179,11 @@ impl Journal {
         excess.min((4 * records.iter().map(size).sum::<usize>() + SEGMENT_BYTES) as u64)
     }
 
+    /// False for a segment of the commit that is being written.
+    pub fn knows(&self, segment: &Segment) -> bool {
+        segment.number <= self.last_segment
+    }
+
     /// Copies what lives in the oldest segment. Its deletions have nothing older to hide.
     pub fn rescue(&self, oldest: &Segment, tail: &mut Tail) {
         self.live_slots(oldest).for_each(|slot| tail.push_parts(&[slot.bytes]));
@@ -169,16 +193,14 @@ impl Journal {
         self.live_slots(segment).filter_map(|slot| slot.to_record())
     }
 
-    pub fn note_appended(&mut self, segment: &Segment) {
-        self.last_segment = segment.number;
-        self.stored_bytes += segment.size();
-        for slot in segment.slots() {
-            let replaced = if slot.value.is_some() {
-                let (offset, size) = (slot.offset as u32, slot.bytes.len() as u32);
-                self.live_bytes += u64::from(size);
-                self.places.insert(slot.digest(), Place { segment: segment.number, offset, size })
-            } else {
-                self.places.remove(&slot.digest())
+    pub fn note_appended(&mut self, index: Index) {
+        self.last_segment = index.number;
+        self.stored_bytes += index.size;
+        for (digest, place) in index.places {
+            self.live_bytes += place.as_ref().map_or(0, |place| u64::from(place.size));
+            let replaced = match place {
+                Some(place) => self.places.insert(digest, place),
+                None => self.places.remove(&digest),
             };
             self.live_bytes -= replaced.map_or(0, |place| u64::from(place.size));
         }

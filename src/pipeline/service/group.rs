@@ -14,7 +14,8 @@ use crate::source::{Positions, Progress, Receipt, SourceSettings};
 pub const GROUP_WAITS_FOR: Duration = Duration::from_millis(50);
 /// Its progress is seconds old in any case, so more commits would bring no alert much sooner.
 const PUBSUB_WAITS_FOR: Duration = Duration::from_millis(250);
-const MOST_SIGNALS_PER_GROUP: usize = 16 * 1024;
+/// A commit holds the records of all that they changed, about a kilobyte each.
+const MOST_SIGNALS_PER_GROUP: usize = 10_000;
 
 #[derive(Default)]
 pub struct Group {
@@ -40,10 +41,12 @@ impl Group {
         source: Option<&SourceSettings>,
     ) -> (Self, Result<(), PipelineError>) {
         let is_pubsub = matches!(source, Some(SourceSettings::Pubsub(_)));
-        let deadline = Instant::now() + if is_pubsub { PUBSUB_WAITS_FOR } else { GROUP_WAITS_FOR };
+        let wait = if is_pubsub { PUBSUB_WAITS_FOR } else { GROUP_WAITS_FOR };
+        // Time spent behind the last commit counts as waiting. What is queued is taken in any case.
+        let (deadline, limit) = (first.arrived + wait, Instant::now() + wait);
         let mut group = Self::default();
         let mut outcome = group.add(first);
-        while outcome.is_ok() && !group.is_full() && Instant::now() < deadline {
+        while outcome.is_ok() && !group.is_full() && Instant::now() < limit {
             let Ok(next) = queue.recv_deadline(deadline) else { break };
             outcome = group.add(next);
         }

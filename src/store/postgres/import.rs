@@ -25,13 +25,15 @@ const TABLES: [(&str, &str, &str); 5] = [
     ("messages", "sink, key, thread, since, parked_at, refusal, body", "id"),
 ];
 
+type Checkpoint = Vec<u8>;
+
 /// How the state is to be divided anew.
 pub struct Rearrangement {
     pub layout: Layout,
     /// Which of so many parts a project belongs to.
     pub part_of: fn(&Name, u32) -> u32,
     /// One checkpoint that serves in the place of several.
-    pub merge_checkpoints: fn(&[Vec<u8>]) -> Result<Vec<u8>, StoreError>,
+    pub merge_checkpoints: fn(&[Checkpoint]) -> Result<Checkpoint, StoreError>,
 }
 
 #[derive(Debug, Default)]

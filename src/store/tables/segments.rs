@@ -2,7 +2,7 @@
 
 use super::{Sql, values};
 use crate::model::Record;
-use crate::store::journal::{Journal, Segment, Tail};
+use crate::store::journal::{Index, Journal, Segment};
 use crate::store::{StoreError, Visit};
 
 /// The statements on one journal's rows.
@@ -17,14 +17,14 @@ pub struct Segments {
 
 /// What a transaction did to a journal, to be noted in it once that has committed.
 pub struct Written {
-    appended: Tail,
+    appended: Vec<Index>,
     removed_bytes: u64,
 }
 
 impl Written {
     pub fn note_in(self, journal: &mut Journal) {
         journal.note_removed(self.removed_bytes);
-        self.appended.segments.iter().for_each(|segment| journal.note_appended(segment));
+        self.appended.into_iter().for_each(|index| journal.note_appended(index));
     }
 }
 
@@ -38,7 +38,7 @@ impl Segments {
     pub fn read_journal(&self, sql: &dyn Sql) -> Result<Journal, StoreError> {
         let (mut journal, mut last) = (Journal::default(), 0);
         while let Some(segment) = self.after(sql, last)? {
-            journal.note_appended(&segment);
+            journal.note_appended(segment.index());
             last = segment.number;
         }
         Ok(journal)
@@ -64,20 +64,28 @@ impl Segments {
         journal: &Journal,
         records: &[Record],
     ) -> Result<Written, StoreError> {
-        let mut tail = journal.tail();
+        // Each segment is written as it fills, so that a large commit is not held twice.
+        let (mut tail, mut appended) = (journal.tail(), Vec::new());
+        let mut append = |segment: Option<Segment>| {
+            let Some(segment) = segment else { return Ok(()) };
+            appended.push(segment.index());
+            let (number, stored) = (segment.number, segment.into_stored());
+            sql.execute(&self.insert, values![number, stored.as_slice()]).map(drop)
+        };
         let (to_clean, mut cleaned) = (journal.bytes_to_clean(records), 0);
         while cleaned < to_clean
-            && let Some(oldest) = self.after(sql, 0)?
+            && let Some(oldest) = self.after(sql, 0)?.filter(|oldest| journal.knows(oldest))
         {
             journal.rescue(&oldest, &mut tail);
             sql.execute(&self.delete, values![oldest.number])?;
             cleaned += oldest.size();
+            append(tail.take_if_full())?;
         }
-        records.iter().for_each(|record| tail.push(record));
-        for segment in &tail.segments {
-            let stored = segment.to_stored();
-            sql.execute(&self.insert, values![segment.number, stored.as_slice()])?;
+        for record in records {
+            tail.push(record);
+            append(tail.take_if_full())?;
         }
-        Ok(Written { appended: tail, removed_bytes: cleaned })
+        append(tail.finish())?;
+        Ok(Written { appended, removed_bytes: cleaned })
     }
 }

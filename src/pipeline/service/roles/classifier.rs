@@ -31,6 +31,8 @@ const MOST_SIGNALS_PER_RECORD: usize = 256;
 /// After so many rounds of marks without an answer, the brokers count as away.
 const PATIENCE_IN_MARKS: u32 = 10;
 
+type Write<'a> = BoxFuture<'a, Result<(), Unwritten>>;
+
 pub async fn run(host: &Arc<Host>) -> Result<(), PipelineError> {
     let settings = host.settings.signals()?.clone();
     let (routing, reader) = Routing::find(&settings).await?;
@@ -149,7 +151,7 @@ async fn write_marks(
 ) -> PipelineError {
     let own_id = format!("{:016x}", fastrand::u64(..));
     let reads_kafka = matches!(host.settings.source, Some(SourceSettings::Kafka(_)));
-    let mut unanswered: Vec<Option<(BoxFuture<'_, Result<(), Unwritten>>, u32)>> =
+    let mut unanswered: Vec<Option<(Write<'_>, u32)>> =
         (0..routing.partitions.get()).map(|_| None).collect();
     let mut trouble = None;
     loop {
