@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 
 use super::entry::CodeEntry;
 use super::resources;
-use crate::model::{Cause, Fact, Facts, Family, Finding, Reason};
+use crate::model::{Cause, Fact, Facts, Family, Finding, Reason, region_of};
 
 /// Log text is cut here, so that no message can swamp a summary.
 const LONGEST_VALUE: usize = 400;
@@ -181,9 +181,4 @@ fn first_values(facts: &Facts) -> [(&'static str, Value); FACTS.len()] {
 fn distinct<'a>(values: impl Iterator<Item = &'a str>) -> Value {
     let mut seen = foldhash::HashSet::default();
     values.filter(|value| !value.is_empty() && seen.insert(*value)).map(text).collect()
-}
-
-/// `us-central1` for both `us-central1` and `us-central1-a`.
-fn region_of(location: &str) -> &str {
-    location.match_indices('-').nth(1).and_then(|(end, _)| location.get(..end)).unwrap_or(location)
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use google_cloud_auth::credentials::{
     self, AccessTokenCredentials, CacheableResource, Credentials, anonymous,
 };
+use google_cloud_gax::error::Error;
+use google_cloud_gax::error::rpc::Code;
 use reqwest::header::HeaderMap;
 use tokio::runtime::Runtime;
 
@@ -67,6 +69,15 @@ impl Endpoint {
 
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn code(error: &Error) -> Option<Code> {
+    error.status().map(|status| status.code)
+}
+
+/// The service's own words, else those of the connection.
+pub fn said(error: &Error) -> String {
+    error.status().map_or_else(|| root_cause(error), |status| status.message.clone())
 }
 
 pub fn no_credentials(error: &(dyn std::error::Error + 'static)) -> ClientError {

@@ -11,7 +11,9 @@ use super::diagnosis::{
 };
 use super::open_incident::{Testimony, merge_reasons};
 use super::pods::Pod;
-use crate::model::{Cause, Fact, Facts, Family, Group, Id, Name, Observation, Signal, Time};
+use crate::model::{
+    Cause, Fact, Facts, Family, Group, Id, Name, Observation, Signal, Time, region_of,
+};
 
 /// The autoscaler itself drops a decision that has had no result for this long.
 const DECISION_KEPT_FOR: Duration = Duration::from_secs(3 * 60 * 60);
@@ -381,13 +383,4 @@ fn add_failure_details(testimony: &mut Testimony, failure: &Failure, now: Time) 
         own.for_each(|reason| testimony.facts.merge(&reason.facts));
         testimony.evidence.extend(failure.evidence.iter().cloned());
     }
-}
-
-/// `us-central1-a` lies in `us-central1`.
-fn region_of(location: &str) -> &str {
-    location
-        .match_indices('-')
-        .nth(1)
-        .and_then(|(index, _)| location.get(..index))
-        .unwrap_or(location)
 }

@@ -33,6 +33,11 @@ impl fmt::Display for ClusterRef {
     }
 }
 
+/// `us-central1` for both `us-central1` and `us-central1-a`.
+pub fn region_of(location: &str) -> &str {
+    location.match_indices('-').nth(1).and_then(|(end, _)| location.get(..end)).unwrap_or(location)
+}
+
 /// How a cluster is run, which decides the advice that fits it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -14,7 +14,7 @@ mod time;
 mod workload;
 
 pub use cause::{Cause, Family};
-pub use cluster::{ClusterRef, Group, Mode};
+pub use cluster::{ClusterRef, Group, Mode, region_of};
 pub use incident::{
     Change, Evidence, Finding, HeldWorkload, Incident, Resolution, Scope, Severity, Transition,
 };

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::axis::date_and_time;
-use crate::model::{ClusterRef, Resolution, Severity, Span, Time};
+use crate::model::{Resolution, Severity, Span, Time};
 use crate::wire::IncidentJson;
 
 /// Most pressing first.
@@ -53,7 +53,7 @@ impl<'a> IncidentView<'a> {
         Self {
             incident,
             title: title(incident),
-            place: cluster_of(incident).to_string(),
+            place: incident.cluster_ref().to_string(),
             stage,
             outcome: outcome(stage, incident.resolution),
             duration: whole_seconds(incident.started_at, incident.resolved_at.unwrap_or(now)),
@@ -69,11 +69,6 @@ impl<'a> IncidentView<'a> {
 
 pub fn whole_seconds(from: Time, to: Time) -> String {
     Span(std::time::Duration::from_secs(to.since(from).as_secs())).to_string()
-}
-
-pub fn cluster_of(incident: &IncidentJson) -> ClusterRef {
-    let IncidentJson { project, location, cluster, .. } = incident;
-    ClusterRef { project: project.clone(), location: location.clone(), name: cluster.clone() }
 }
 
 pub fn stage(incident: &IncidentJson) -> Stage {

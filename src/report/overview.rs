@@ -91,7 +91,7 @@ impl<'a> Overview<'a> {
             clusters.insert(cluster.clone(), ClusterView { figures, ..ClusterView::new(&cluster) });
         }
         for incident in incidents {
-            let cluster = clusters.entry(incident::cluster_of(incident));
+            let cluster = clusters.entry(incident.cluster_ref());
             cluster.or_insert_with_key(ClusterView::new).rows.push(Row::new(incident, axis, to));
         }
         let mut clusters: Vec<_> = clusters.into_values().collect();

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
 
-use super::incident::{IncidentView, cluster_of};
+use super::incident::IncidentView;
 use super::overview::Overview;
 use super::routing::Routing;
 use crate::model::{Cause, Change, ClusterRef, Name, Severity, Time};
@@ -41,7 +41,7 @@ pub fn lines(overview: &Overview, moments: &[Moment], routing: &Routing) -> Vec<
         Line { time, cluster: label(cluster), event, cause, subject, told: Vec::new() }
     };
     let of_incident = |time, event: &str, view: &IncidentView| {
-        line(time, &cluster_of(view.incident), event, Some(view.incident.cause), &view.title)
+        line(time, &view.incident.cluster_ref(), event, Some(view.incident.cause), &view.title)
     };
 
     let mut lines = Vec::new();

@@ -12,7 +12,7 @@ use google_cloud_pubsub::model;
 use serde::Deserialize;
 
 use super::{SendError, SinkError};
-use crate::client::google::Endpoint;
+use crate::client::google::{Endpoint, code, said};
 use crate::client::root_cause;
 use crate::model::Span;
 use crate::wire::Message;
@@ -99,9 +99,7 @@ impl Topic {
     }
 
     fn failure(&self, error: &Error) -> SendError {
-        let said =
-            error.status().map_or_else(|| root_cause(error), |status| status.message.clone());
-        let reason = format!("{} at {}: {said}", self.name, self.endpoint.url());
+        let reason = format!("{} at {}: {}", self.name, self.endpoint.url(), said(error));
         match code(error) {
             Some(Code::InvalidArgument) => SendError::Refused(reason),
             Some(Code::NotFound) => SendError::unavailable(format!("{reason}. Create the topic")),
@@ -111,8 +109,4 @@ impl Topic {
             _ => SendError::unavailable(reason),
         }
     }
-}
-
-fn code(error: &Error) -> Option<Code> {
-    error.status().map(|status| status.code)
 }

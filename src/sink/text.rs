@@ -2,8 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::catalog::Actor;
-use crate::model::{Change, ClusterRef, Resolution, Span};
+use crate::model::{Change, Resolution, Span};
 use crate::wire::{Alert, IncidentJson, WorkloadJson, printable};
 
 const MOST_WORKLOADS: usize = 10;
@@ -66,9 +65,7 @@ fn block(state: &str, incident: &IncidentJson, in_full: bool) -> String {
 }
 
 pub(super) fn place(incident: &IncidentJson) -> String {
-    let IncidentJson { project, location, cluster, .. } = incident;
-    ClusterRef { project: project.clone(), location: location.clone(), name: cluster.clone() }
-        .to_string()
+    incident.cluster_ref().to_string()
 }
 
 pub(super) fn period(incident: &IncidentJson) -> String {
@@ -100,12 +97,7 @@ pub(super) fn ending(incident: &IncidentJson) -> Option<String> {
 }
 
 pub(super) fn who_acts(incident: &IncidentJson) -> String {
-    let actor = match incident.actor {
-        Actor::AppTeam => "the app team",
-        Actor::PlatformTeam => "the platform team",
-        Actor::Google => "Google",
-        Actor::Nobody => "nobody",
-    };
+    let actor = incident.actor.in_words();
     incident.owner.as_ref().map_or_else(|| actor.to_owned(), |owner| format!("{actor} ({owner})"))
 }
 

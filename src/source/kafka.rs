@@ -18,6 +18,7 @@ pub use self::history::History;
 pub use self::shared::{Membership, Record, SharedTopic};
 use super::{Ending, Outlet, SourceError};
 use crate::client::kafka::{Auth, Properties};
+use crate::policy::OneOrMore;
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,16 +35,7 @@ pub struct KafkaSettings {
 }
 
 pub fn text_or_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "`brokers` is \"host:port\", or a list of those")]
-    enum Brokers {
-        Text(String),
-        List(Vec<String>),
-    }
-    Ok(match Brokers::deserialize(deserializer)? {
-        Brokers::Text(text) => text,
-        Brokers::List(list) => list.join(","),
-    })
+    OneOrMore::<String>::deserialize(deserializer).map(|brokers| brokers.0.join(","))
 }
 
 fn default_group() -> String {

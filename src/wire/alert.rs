@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::links;
 use crate::catalog::{Actor, Catalog, Waiting};
 use crate::model::{
-    Cause, Change, Fact, HeldWorkload, Incident, Mode, Name, Reason, Resolution, Scope, Severity,
-    Time, Transition,
+    Cause, Change, ClusterRef, Fact, HeldWorkload, Incident, Mode, Name, Reason, Resolution, Scope,
+    Severity, Time, Transition,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -158,6 +158,11 @@ impl IncidentJson {
                 .collect(),
             links,
         }
+    }
+
+    pub fn cluster_ref(&self) -> ClusterRef {
+        let Self { project, location, cluster, .. } = self;
+        ClusterRef { project: project.clone(), location: location.clone(), name: cluster.clone() }
     }
 }
 

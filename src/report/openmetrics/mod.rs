@@ -184,7 +184,7 @@ impl Backfill {
             let edges = [(incident.fired_at, 1), (incident.resolved_at, -1)].into_iter();
             let steps = edges.map_while(|(time, change)| Some((next_sample(time?), change)));
             let values = [incident.cause.id(), incident.severity.id()];
-            open.add(&super::incident::cluster_of(incident), &values, steps);
+            open.add(&incident.cluster_ref(), &values, steps);
         }
         [pending, open]
     }

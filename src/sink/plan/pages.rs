@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{Ledger, NoteChanges, Notes};
-use crate::model::{Cause, Fact, Id, Name, Severity};
+use crate::model::{Cause, Fact, Id, Name, Severity, region_of};
 use crate::sink::{pagerduty, text};
 use crate::wire::{Alert, IncidentJson, Message};
 
@@ -117,19 +117,11 @@ impl Member {
 fn group(incident: &IncidentJson) -> Option<String> {
     let named = incident.details.get(&Fact::Region).and_then(|regions| regions.first());
     let region =
-        region(named.filter(|_| incident.location.is_empty()).unwrap_or(&incident.location));
+        region_of(named.filter(|_| incident.location.is_empty()).unwrap_or(&incident.location));
     let group = match incident.cause {
         Cause::ZoneStockout => format!("stallwatch/zone_stockout/{region}"),
         Cause::QuotaExceeded => format!("stallwatch/quota_exceeded/{}/{region}", incident.project),
         _ => return None,
     };
     Some(text::clip(&text::one_line(&group), 255))
-}
-
-/// A zone is its region and a letter.
-fn region(location: &str) -> &str {
-    match location.rsplit_once('-') {
-        Some((region, zone)) if zone.len() == 1 => region,
-        _ => location,
-    }
 }

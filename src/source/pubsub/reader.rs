@@ -12,7 +12,8 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior, timeout, timeout_at};
 
 use super::progress::Tracker;
-use super::subscription::{Pull, Subscription, said};
+use super::subscription::{Pull, Subscription};
+use crate::client::google::said;
 use crate::clock;
 use crate::entry;
 use crate::model::Time;

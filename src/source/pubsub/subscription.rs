@@ -15,7 +15,7 @@ use google_cloud_pubsub::subscriber::handler::Handler;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::PubsubSettings;
-use crate::client::google::{Endpoint, no_credentials};
+use crate::client::google::{Endpoint, code, no_credentials, said};
 use crate::client::root_cause;
 use crate::source::SourceError;
 
@@ -203,14 +203,6 @@ impl Subscription {
             self.settings.subscription
         ))
     }
-}
-
-fn code(error: &Error) -> Option<Code> {
-    error.status().map(|status| status.code)
-}
-
-pub fn said(error: &Error) -> String {
-    error.status().map_or_else(|| root_cause(error), |status| status.message.clone())
 }
 
 fn unusable(endpoint: &Endpoint, error: &(dyn std::error::Error + 'static)) -> SourceError {
