@@ -152,7 +152,8 @@ pub struct Diagnosis {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     scheduler: Option<Word>,
-    request: Option<Request>,
+    /// Boxed, since the pods that wait longest have none.
+    request: Option<Box<Request>>,
     /// The first request since the last failure or refusal.
     requested_since: Option<Time>,
     failure: Option<Arc<Failure>>,
@@ -189,8 +190,12 @@ impl Case {
                     (known.decision, Arc::clone(&known.groups), known.delivered);
             }
         }
-        self.request =
-            Some(Request { word: Word { reasons, evidence }, decision, groups, delivered });
+        self.request = Some(Box::new(Request {
+            word: Word { reasons, evidence },
+            decision,
+            groups,
+            delivered,
+        }));
         self.refusals.retain(|refusal| refusal.word.evidence.time.seconds() > time.seconds());
         if self.open_request().is_some() {
             self.requested_since.get_or_insert(time);
@@ -373,7 +378,7 @@ impl Case {
 
     /// The latest request, if it is the autoscaler's latest word.
     fn open_request(&self) -> Option<&Request> {
-        self.request.as_ref().filter(|_| self.refusals.is_empty() && !self.failed_since_request())
+        self.request.as_deref().filter(|_| self.refusals.is_empty() && !self.failed_since_request())
     }
 
     /// Newest first, so that the latest count of a repeated reason is the one kept.

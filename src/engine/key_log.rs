@@ -44,6 +44,10 @@ impl<V: Copy + PartialEq + Serialize + DeserializeOwned> KeyLog<V> {
 
     /// Returns whether this was news.
     pub fn insert(&mut self, key: Id, value: V, now: Time) -> bool {
+        // Evicted keys leave marks that use up the map's room, and it would double for those alone.
+        if self.values.len() == self.values.capacity() {
+            self.refill(self.len() + self.len() / 4);
+        }
         if self.values.insert(key, value) == Some(value) {
             return false;
         }
@@ -100,7 +104,34 @@ impl<V: Copy + PartialEq + Serialize + DeserializeOwned> KeyLog<V> {
     /// Call once every chunk is loaded.
     pub fn reindex(&mut self) {
         self.order = self.chunks.ids_where(|_| true).into();
+        self.refill(0);
+    }
+
+    #[cold]
+    fn refill(&mut self, room: usize) {
+        self.values.clear();
+        self.values.reserve(room);
         let chunks = self.order.iter().filter_map(|id| self.chunks.get(*id));
-        self.values = chunks.flat_map(|chunk| chunk.keys.iter().copied()).collect();
+        self.values.extend(chunks.flat_map(|chunk| chunk.keys.iter().copied()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_steady_flow_of_keys_keeps_the_latest_in_the_same_room() {
+        const KEPT: u64 = 20 * KEYS_PER_CHUNK as u64;
+        let (mut log, mut first_room) = (KeyLog::new(false), None);
+        for key in 0..200 * KEPT {
+            assert!(log.insert(Id(key), (), Time::default()));
+            if log.len() as u64 == KEPT + KEYS_PER_CHUNK as u64 {
+                assert!(log.values.capacity() <= *first_room.get_or_insert(log.values.capacity()));
+                assert_eq!(log.evict(), KEYS_PER_CHUNK);
+            }
+        }
+        let known = (0..200 * KEPT).filter(|key| log.get(Id(*key)).is_some());
+        assert!(known.eq(199 * KEPT..200 * KEPT));
     }
 }

@@ -5,7 +5,8 @@ use std::hash::Hash;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-const MAX_CELLS: usize = 200_000;
+/// Just under the number at which the map would double.
+const MAX_CELLS: usize = 114_000;
 const MINUTE: i64 = 60;
 /// About 45 days. Past it the cells are as few as the keys, and widening gains nothing.
 const MAX_WIDTH: i64 = MINUTE << 16;

@@ -15,7 +15,7 @@ pub const GROUP_WAITS_FOR: Duration = Duration::from_millis(50);
 /// Its progress is seconds old in any case, so more commits would bring no alert much sooner.
 const PUBSUB_WAITS_FOR: Duration = Duration::from_millis(250);
 /// A commit holds the records of all that they changed, about a kilobyte each.
-const MOST_SIGNALS_PER_GROUP: usize = 10_000;
+const MOST_SIGNALS_PER_GROUP: usize = 5_000;
 
 #[derive(Default)]
 pub struct Group {

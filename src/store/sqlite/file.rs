@@ -96,7 +96,7 @@ pub fn prepare(connection: &mut Connection) -> Result<(), Fault> {
          PRAGMA journal_mode = WAL;
          PRAGMA wal_autocheckpoint = 512;
          PRAGMA journal_size_limit = 16777216;
-         PRAGMA cache_size = -8192;
+         PRAGMA cache_size = -4096;
          PRAGMA temp_store = MEMORY;",
     )?;
     for (script, version) in MIGRATIONS.iter().zip(1..).filter(|(_, version)| *version > found) {
