@@ -158,15 +158,14 @@ impl Engine {
     }
 
     /// Reports the waits of the pods that are still pending, from where the last call left off.
-    pub fn observe_open_waits(&mut self) {
-        let now = self.surroundings.clocks.watermark;
-        // It visits every pending pod, so once a second of log time is enough.
-        if now.seconds() > self.surroundings.waits_observed_to.seconds() {
-            for project in self.projects.values() {
-                project.observe_open_waits(&mut self.surroundings);
-            }
-            self.surroundings.waits_observed_to = now;
+    /// There is one for each pod, so they come a project at a time.
+    pub fn observe_open_waits(&mut self, mut observe: impl FnMut(&[Observation])) {
+        let earlier = self.surroundings.output.observations.len();
+        for project in self.projects.values() {
+            project.observe_open_waits(&mut self.surroundings);
+            observe(self.surroundings.output.observations.drain(earlier..).as_slice());
         }
+        self.surroundings.waits_observed_to = self.surroundings.clocks.watermark;
     }
 
     pub fn take_output(&mut self) -> Output {

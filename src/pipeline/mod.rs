@@ -73,7 +73,7 @@ fn default_lateness() -> Span {
 }
 
 fn default_max_duplicate_keys() -> usize {
-    2_000_000
+    1_000_000
 }
 
 /// What decides and words the incidents. `run` and `replay` share it, and a reload replaces it.

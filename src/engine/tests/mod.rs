@@ -72,7 +72,6 @@ impl Service {
     fn commit(&mut self, watermark: Time) -> &mut Self {
         self.clocks.watermark = watermark;
         self.engine.advance(self.clocks);
-        self.engine.observe_open_waits();
         for Record { key, value } in self.engine.save().unwrap() {
             match value {
                 Some(value) => self.stored.insert(key, value),
@@ -82,6 +81,7 @@ impl Service {
         let output = self.engine.take_output();
         self.output.transitions.extend(output.transitions);
         self.output.observations.extend(output.observations);
+        self.engine.observe_open_waits(|waits| self.output.observations.extend_from_slice(waits));
         self.output.counts += output.counts;
         self.output.late_signals += output.late_signals;
         self

@@ -196,8 +196,8 @@ impl Replay<'_> {
         };
         partition.visit_in_order(visit).map_err(cannot_sort)?;
         engine.advance(Clocks { watermark: last.next(), ..Clocks::default() });
-        engine.observe_open_waits();
         self.collect(&mut engine, part);
+        self.observer.into_iter().for_each(|observe| engine.observe_open_waits(observe));
         engine.open_incidents().iter().for_each(|incident| self.keep(incident, part));
         Ok(())
     }

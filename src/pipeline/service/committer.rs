@@ -14,7 +14,7 @@ use super::shards::{Checkpoint, Shards, Share};
 use super::workers::InFlight;
 use crate::clock;
 use crate::engine::Output;
-use crate::model::{Change, EntryCounts, Time, codec};
+use crate::model::{Change, EntryCounts, Observation, Time, codec};
 use crate::pipeline::delivery::Notifier;
 use crate::pipeline::{PipelineError, Rules};
 use crate::sink::dead_letter::DeadLetters;
@@ -200,10 +200,7 @@ impl Committer {
             telemetry.count_late_signals(output.late_signals);
             telemetry.count_evicted_keys(output.evicted_keys);
             telemetry.count_untracked_signals(output.untracked_signals);
-            telemetry.observe(&output.observations);
-            if self.host.has_web() {
-                locked(&self.figures.activity).observe(&output.observations);
-            }
+            self.observe(&output.observations);
             let mut summary = locked(&self.host.summary);
             summary.late_signals += output.late_signals;
             for transition in &output.transitions {
@@ -219,8 +216,19 @@ impl Committer {
         }
     }
 
+    fn observe(&self, observations: &[Observation]) {
+        self.host.telemetry.observe(observations);
+        if self.host.has_web() {
+            locked(&self.figures.activity).observe(observations);
+        }
+    }
+
+    /// It visits every pending pod, which is too much for each commit.
     fn publish_census(&mut self, is_last: bool) {
-        let shards = locked(&self.figures.shards);
+        let mut shards = locked(&self.figures.shards);
+        for engine in &mut shards.engines {
+            engine.observe_open_waits(|waits| self.observe(waits));
+        }
         for (project, census) in shards.engines.iter().flat_map(|engine| engine.censuses()) {
             self.host.telemetry.publish(project, census);
         }

@@ -118,22 +118,17 @@ impl Shards {
         }
         let step = |engine: &mut Engine| {
             engine.advance(clocks);
-            engine.observe_open_waits();
             let records = if durable { engine.save()? } else { Vec::new() };
             Ok((engine.take_output(), records))
         };
-        if !is_worth_threads || count == 1 {
-            return self.engines.iter_mut().map(step).collect();
-        }
+        let (own, others) = self.engines.split_at_mut(if is_worth_threads { 1 } else { count });
         std::thread::scope(|scope| {
             let threads: Vec<_> =
-                self.engines.iter_mut().map(|engine| scope.spawn(|| step(engine))).collect();
-            threads
-                .into_iter()
-                .map(|thread| {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
+                others.iter_mut().map(|engine| scope.spawn(|| step(engine))).collect();
+            let joined = threads.into_iter().map(|thread| {
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            own.iter_mut().map(step).chain(joined).collect()
         })
     }
 }
