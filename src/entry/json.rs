@@ -4,6 +4,9 @@
 //! by byte, and builds each struct on the stack before it moves it. This passes over them with
 //! `scan`, and fills structs where they stand. It gives up on anything wrong or unusual, and
 //! serde_json then has the last word.
+//!
+//! The steps for a key, a text and a skipped value are never inlined: with a copy for each field,
+//! one entry runs through more code than the instruction cache holds.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -147,28 +150,41 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads the string whose opening quote has been passed.
-    #[inline(always)]
     pub fn string(&mut self) -> Result<Cow<'a, str>, GaveUp> {
-        match self.plain_string() {
-            Some(place) => self.text(place).map(Cow::Borrowed),
-            None => self.escaped_string().map(Cow::Owned),
+        self.at -= 1;
+        if let Some(text) = self.plain_string() {
+            return Ok(Cow::Borrowed(text));
         }
+        let end = scan::string_end(self.json.as_bytes(), self.at + 1).ok_or(GaveUp)?;
+        serde_json::from_str(self.take_until(end)?).map(Cow::Owned).map_err(|_| GaveUp)
     }
 
+    /// Reads a string without escapes, if one is the very next thing.
     #[inline(always)]
-    fn plain_string(&mut self) -> Option<Range<usize>> {
-        let stop = scan::string_stop(self.json.as_bytes(), self.at)?;
-        if self.json.as_bytes().get(stop) != Some(&b'"') {
-            return None;
-        }
-        Some(std::mem::replace(&mut self.at, stop + 1)..stop)
+    pub fn plain_string(&mut self) -> Option<&'a str> {
+        let (json, start) = (self.json.as_bytes(), self.at + 1);
+        json.get(self.at).filter(|byte| **byte == b'"')?;
+        let stop = scan::string_stop(json, start).filter(|stop| json.get(*stop) == Some(&b'"'))?;
+        self.at = stop + 1;
+        self.text(start..stop).ok()
+    }
+
+    /// The same for a key and its colon.
+    #[inline(never)]
+    fn plain_key(&mut self) -> Option<&'a [u8]> {
+        let (json, start) = (self.json.as_bytes(), self.at + 1);
+        json.get(self.at).filter(|byte| **byte == b'"')?;
+        let stop = scan::string_stop(json, start)?;
+        json.get(stop..)?.first_chunk().filter(|end| *end == b"\":")?;
+        self.at = stop + 2;
+        json.get(start..stop)
     }
 
     #[cold]
-    fn escaped_string(&mut self) -> Result<String, GaveUp> {
-        let end = scan::string_end(self.json.as_bytes(), self.at).ok_or(GaveUp)?;
-        self.at -= 1;
-        serde_json::from_str(self.take_until(end)?).map_err(|_| GaveUp)
+    fn any_key(&mut self) -> Result<Cow<'a, str>, GaveUp> {
+        self.expect(b'"')?;
+        let key = self.string()?;
+        self.expect(b':').map(|()| key)
     }
 
     /// The text of a number, `true`, `false` or `null`, or of whatever stands in their place.
@@ -185,7 +201,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Passes a value, and returns where it began.
-    #[inline(always)]
+    #[inline(never)]
     pub fn skip(&mut self) -> Result<usize, GaveUp> {
         let (first, json, start) = (self.peek()?, self.json.as_bytes(), self.at);
         match first {
@@ -216,16 +232,14 @@ impl<'a> Parser<'a> {
         mut read: impl FnMut(&[u8], &mut Self) -> Result<(), GaveUp>,
     ) -> Result<(), GaveUp> {
         self.items([b'{', b'}'], |parser| {
-            parser.expect(b'"')?;
-            let escaped;
-            let key = match parser.plain_string() {
-                Some(place) => parser.json.as_bytes().get(place).ok_or(GaveUp)?,
+            let unusual;
+            let key = match parser.plain_key() {
+                Some(key) => key,
                 None => {
-                    escaped = parser.escaped_string()?;
-                    escaped.as_bytes()
+                    unusual = parser.any_key()?;
+                    unusual.as_bytes()
                 }
             };
-            parser.expect(b':')?;
             read(key, parser)
         })
     }

@@ -142,9 +142,17 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
 }
 
 impl<'a> Fill<'a> for Text<'a> {
-    #[inline(always)]
+    #[inline(never)]
     fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
-        *self = if parser.take(b'"') { Self(parser.string()?) } else { parser.scalar()? };
+        #[cold]
+        fn slowly<'a>(text: &mut Text<'a>, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+            *text = if parser.take(b'"') { Text(parser.string()?) } else { parser.scalar()? };
+            Ok(())
+        }
+        match parser.plain_string() {
+            Some(text) => self.0 = Cow::Borrowed(text),
+            None => slowly(self, parser)?,
+        }
         Ok(())
     }
 }
