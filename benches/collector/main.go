@@ -40,8 +40,9 @@ func main() {
 		BuildInfo: component.NewDefaultBuildInfo(),
 		Factories: func() (otelcol.Factories, error) { return parts, nil },
 	}
-	settings.ConfigProviderSettings.ResolverSettings.ProviderFactories = []confmap.ProviderFactory{
-		fileprovider.NewFactory(),
+	settings.ConfigProviderSettings.ResolverSettings = confmap.ResolverSettings{
+		DefaultScheme:     "file",
+		ProviderFactories: []confmap.ProviderFactory{fileprovider.NewFactory()},
 	}
 	must(otelcol.NewCommand(settings).ExecuteC())
 }
