@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue};
 /// `${NAME}` or `${NAME:-default}`. A second `$` in front makes it plain text.
 const VARIABLE: &str = r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}";
 /// A variable in place of a whole number or boolean, which is not TOML until it is expanded.
-const BARE_VALUE: &str = r"(?m)^([ \t]*[\w.-]+[ \t]*=[ \t]*)(\$\{[^}\n]*\})";
+const BARE_VALUE: &str = r"(?m)^([ \t]*[A-Za-z0-9_.-]+[ \t]*=[ \t]*)(\$\{[^}\n]*\})";
 
 /// It displays as the rest of a sentence that starts with the file's name.
 #[derive(Debug, PartialEq)]

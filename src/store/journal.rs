@@ -117,12 +117,14 @@ impl Slot<'_> {
 pub struct Tail(Segment);
 
 impl Tail {
+    fn after(number: i64) -> Self {
+        let records = Vec::with_capacity(SEGMENT_BYTES + SEGMENT_BYTES / 4);
+        Self(Segment { number: number + 1, records })
+    }
+
     pub fn take_if_full(&mut self) -> Option<Segment> {
-        (self.0.records.len() >= SEGMENT_BYTES).then(|| {
-            let records = Vec::with_capacity(SEGMENT_BYTES + SEGMENT_BYTES / 4);
-            let next = Segment { number: self.0.number + 1, records };
-            std::mem::replace(&mut self.0, next)
-        })
+        let is_full = self.0.records.len() >= SEGMENT_BYTES;
+        is_full.then(|| std::mem::replace(self, Self::after(self.0.number)).0)
     }
 
     pub fn finish(self) -> Option<Segment> {
@@ -165,7 +167,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn tail(&self) -> Tail {
-        Tail(Segment { number: self.last_segment + 1, records: Vec::new() })
+        Tail::after(self.last_segment)
     }
 
     /// How many bytes of old segments to remove beside these records. It outpaces them, and yet
