@@ -142,8 +142,8 @@ fn a_long_history_widens_its_slots_and_keeps_its_totals() {
     let waits =
         (0..250_000).map(|minute| waited("shop", Cause::NoNodes, minute * 60, minute * 60 + 7));
     let seen = activity(&waits.collect::<Vec<_>>());
-    assert_eq!(seen.slot_width(), 120);
-    assert_eq!(seen.pending.cells().count(), 125_000);
+    assert_eq!(seen.slot_width(), 240);
+    assert_eq!(seen.pending.cells().count(), 62_500);
     assert_eq!(fleet(&seen, 0, 250_000 * 60).pending[0].pod_seconds, 250_000 * 7);
 }
 
