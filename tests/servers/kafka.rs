@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::bus::{Bus, KafkaTopic, PARTITIONS, TIMEOUT};
 use crate::rig::receiver::Receiver;
 use crate::rig::service::Service;
-use crate::rig::wait_until;
+use crate::rig::{wait_for, wait_until};
 use crate::services::{address, unique};
 use crate::story::{self, SILENCE_IS_EXPECTED};
 
@@ -20,7 +20,9 @@ pub fn committed(topic: &KafkaTopic, group: &str) -> i64 {
     let mut list = TopicPartitionList::new();
     list.add_partition_range(&topic.name, 0, PARTITIONS - 1);
     let consumer: BaseConsumer = config.create().unwrap();
-    let offsets = consumer.committed_offsets(list, TIMEOUT).unwrap().to_topic_map().into_values();
+    // A new broker has no coordinator at first.
+    let ask = || consumer.committed_offsets(list.clone(), TIMEOUT).ok();
+    let offsets = wait_for("the group's offsets", ask).to_topic_map().into_values();
     offsets.map(|offset| if let Offset::Offset(next) = offset { next } else { 0 }).sum()
 }
 

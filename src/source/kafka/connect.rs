@@ -101,9 +101,19 @@ pub fn probe(settings: &KafkaSettings) -> Result<String, SourceError> {
     for partition in &partitions {
         list.add_partition(&settings.topic, *partition);
     }
-    if let Err(error) = consumer.committed_offsets(list, CONNECT_TIMEOUT) {
+    let started = Instant::now();
+    while let Err(error) = consumer.committed_offsets(list.clone(), CONNECT_TIMEOUT) {
+        use RDKafkaErrorCode::{
+            CoordinatorLoadInProgress, CoordinatorNotAvailable, NotCoordinator,
+        };
         let code = error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail);
-        return Err(refusal(&consumer, settings, code));
+        // A cluster makes its coordinators for its first group, and moves them in a restart.
+        let may_pass =
+            matches!(code, NotCoordinator | CoordinatorNotAvailable | CoordinatorLoadInProgress);
+        if !may_pass || started.elapsed() > CONNECT_TIMEOUT {
+            return Err(refusal(&consumer, settings, code));
+        }
+        std::thread::sleep(Duration::from_millis(200));
     }
     let KafkaSettings { brokers, topic, group, .. } = settings;
     let count = partitions.len();
