@@ -22,7 +22,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| Rules::load(None).unwrap());
 pub fn json(bytes: &[u8]) {
     let Ok(text) = str::from_utf8(bytes) else { return };
     let expected = serde_json::from_str::<Value>(text).ok();
-    assert_eq!(entry::parse_json::<Value>(text).ok(), expected);
+    assert_eq!(entry::parse_json::<Value>(text), expected);
     if expected.is_some() {
         assert_eq!(entry::parse_json::<Raw<'_>>(text).unwrap().json(), text.trim_ascii());
     }

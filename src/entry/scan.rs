@@ -28,7 +28,7 @@ pub(crate) fn string_stop(json: &[u8], mut from: usize) -> Option<usize> {
 }
 
 /// The index after the quote that closes the string in which `from` lies.
-#[inline]
+#[inline(always)]
 pub(crate) fn string_end(json: &[u8], mut from: usize) -> Option<usize> {
     loop {
         let stop = string_stop(json, from)?;
@@ -40,13 +40,12 @@ pub(crate) fn string_end(json: &[u8], mut from: usize) -> Option<usize> {
     }
 }
 
-/// The index after the bracket that closes the one at `start`.
+/// The index after the bracket that closes the one which `json` starts with.
 ///
 /// Only quotes and the depth of brackets are followed, so a fault of any other kind inside the
 /// container goes unnoticed.
-pub(crate) fn container_end(json: &[u8], start: usize) -> Option<usize> {
-    let (mut depth, mut strings) = (0_i64, Strings::default());
-    let mut offset = start;
+pub(crate) fn container_end(json: &[u8]) -> Option<usize> {
+    let (mut depth, mut strings, mut offset) = (0_i64, Strings::default(), 0);
     while offset < json.len() {
         let block = load(json.get(offset..)?);
         let find = |bytes: u8x64, byte: u8| bytes.simd_eq(u8x64::splat(byte));

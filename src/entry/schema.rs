@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 use serde_json::value::RawValue;
 
-use super::json::{self, Fill, GaveUp, Parse, Parser, objects};
+use super::json::{self, Fill, Parse, objects};
 
 objects! {
     #[derive(Debug, PartialEq)]
@@ -24,11 +24,13 @@ objects! {
         "textPayload" => pub text_payload: Text<'a>,
         "jsonPayload" => pub json_payload: Option<JsonPayload<'a>>,
         "protoPayload" => pub proto_payload: Option<AuditLog<'a>>,
+        .. "severity"
     }
 
     #[derive(Debug, PartialEq)]
     pub(crate) struct Resource<'a> {
         "labels" => pub labels: Option<ResourceLabels<'a>>,
+        .. "type"
     }
 
     #[derive(Debug, PartialEq)]
@@ -48,6 +50,7 @@ objects! {
         "logging.gke.io/top_level_controller_type" => pub controller_kind: Text<'a>,
         "logging.gke.io/top_level_controller_name" => pub controller_name: Text<'a>,
         "command.gke.io/dryRun" => pub dry_run: Text<'a>,
+        .. "authorization.k8s.io/decision", "authorization.k8s.io/reason"
     }
 
     #[derive(Debug, PartialEq)]
@@ -83,6 +86,7 @@ objects! {
         "MESSAGE" => pub journal_message: Text<'a>,
         "finalRecommendation" => pub final_recommendation: Option<Raw<'a>>,
         "atomicRecommendation" => pub atomic_recommendation: Option<Raw<'a>>,
+        .. "apiVersion", "eventTime", "kind", "lastTimestamp", "reportingInstance"
     }
 
     #[derive(Debug, PartialEq)]
@@ -90,6 +94,7 @@ objects! {
         "uid" => pub uid: Text<'a>,
         "resourceVersion" => pub resource_version: Text<'a>,
         "creationTimestamp" => pub creation_timestamp: Text<'a>,
+        .. "managedFields", "name", "namespace"
     }
 
     #[derive(Debug, PartialEq)]
@@ -99,6 +104,7 @@ objects! {
         "name" => pub name: Text<'a>,
         "uid" => pub uid: Text<'a>,
         "fieldPath" => pub field_path: Text<'a>,
+        .. "apiVersion", "resourceVersion"
     }
 
     #[derive(Debug, PartialEq)]
@@ -116,6 +122,7 @@ objects! {
         "request" => pub request: Option<Raw<'a>>,
         "response" => pub response: Option<Raw<'a>>,
         "metadata" => pub metadata: Option<Raw<'a>>,
+        .. "@type", "authorizationInfo", "requestMetadata", "serviceName"
     }
 
     #[derive(Debug, PartialEq)]
@@ -145,8 +152,14 @@ impl LogEntry<'_> {
 
 /// A scalar as text. It is empty when absent or null; proto3 JSON writes numbers both ways, so a
 /// number reads as its digits.
-#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Text<'a>(Cow<'a, str>);
+
+impl Default for Text<'_> {
+    fn default() -> Self {
+        Self(Cow::Borrowed(""))
+    }
+}
 
 impl Deref for Text<'_> {
     type Target = str;
@@ -164,17 +177,22 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
 
 impl<'a> Fill<'a> for Text<'a> {
     #[inline(never)]
-    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
+    fn fill(&mut self, json: &'a str, _depth: u8) -> Option<&'a str> {
         #[cold]
-        fn slowly<'a>(text: &mut Text<'a>, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
-            *text = if parser.take(b'"') { Text(parser.string()?) } else { parser.scalar()? };
-            Ok(())
+        fn slowly<'a>(text: &mut Text<'a>, json: &'a str) -> Option<&'a str> {
+            let string = json::string(json).map(|(string, rest)| (Text(string), rest));
+            let rest;
+            (*text, rest) = string.or_else(|| json::scalar(json))?;
+            Some(rest)
         }
-        match parser.plain_string() {
-            Some(text) => self.0 = Cow::Borrowed(text),
-            None => slowly(self, parser)?,
+        match (json::plain_string(json), &mut self.0) {
+            // It starts as borrowed. So nothing is dropped here, and no register is saved for that.
+            (Some((text, rest)), Cow::Borrowed(place)) => {
+                *place = text;
+                Some(rest)
+            }
+            _ => slowly(self, json),
         }
-        Ok(())
     }
 }
 
@@ -242,8 +260,10 @@ impl<'a> Raw<'a> {
 }
 
 impl<'a> Fill<'a> for Raw<'a> {
-    fn fill(&mut self, parser: &mut Parser<'a>) -> Result<(), GaveUp> {
-        parser.raw().map(|json| self.0 = json)
+    fn fill(&mut self, json: &'a str, _depth: u8) -> Option<&'a str> {
+        let rest;
+        (self.0, rest) = json::raw(json)?;
+        Some(rest)
     }
 }
 

@@ -134,11 +134,7 @@ fn entries_of_ours_decode_as_serde_json_reads_them_however_they_are_written() {
         let text = Scrambler::write(seed, &entry);
 
         let expected: LogEntry<'_> = serde_json::from_str(&text).unwrap();
-        assert_eq!(
-            json::parse_common::<LogEntry<'_>>(&text).ok().as_ref(),
-            Some(&expected),
-            "{text}"
-        );
+        assert_eq!(json::parse_common::<LogEntry<'_>>(&text).as_ref(), Some(&expected), "{text}");
         let decoded = decoder.decode(text.as_bytes()).unwrap();
         assert_eq!(decoded.map(|(_, entry)| entry), Some(expected), "seed {seed}: {text}");
         let received = entry["receiveTimestamp"].as_str().map(|time| time.parse().unwrap());
@@ -226,7 +222,7 @@ fn damaged_json_is_judged_as_by_serde_json_wherever_it_is_read() {
             _ => text.truncate(at),
         }
         let expected = serde_json::from_str::<Value>(&text).ok();
-        assert_eq!(json::parse_common::<Value>(&text).ok(), expected, "{text}");
+        assert_eq!(json::parse_common::<Value>(&text), expected, "{text}");
     }
 }
 
