@@ -11,7 +11,6 @@ use crate::engine::{Engine, Options};
 use crate::entry::{self, Decoder, LogEntry, Raw};
 use crate::model::{Observing, Span, codec, thousandths};
 use crate::pipeline::{self, Rules, Settings};
-use crate::source::Positions;
 use crate::source::file::FileReader;
 use crate::wire::VerdictJson;
 use crate::{explain, message};
@@ -54,7 +53,7 @@ pub fn entry(bytes: &[u8]) {
 pub fn export(bytes: &[u8]) {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(bytes).unwrap();
-    let reader = FileReader::open(&[file.path().display().to_string()], &Positions::new());
+    let reader = FileReader::open(&[file.path().display().to_string()]);
     let mut classifier = Classifier::new(Arc::clone(&RULES.policy));
     for records in reader.unwrap().filter_map(|batch| batch.ok()?.records) {
         _ = records.for_each(&mut |mark, record| {

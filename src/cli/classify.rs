@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::Failure;
 use crate::pipeline::{Classified, InvalidReporter, Rules, Worker};
-use crate::source::Positions;
 use crate::source::file::FileReader;
 use crate::wire::{self, SignalJson};
 
@@ -29,7 +28,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (mut worker, mut classified) =
         (Worker::new(rules.policy, &reporter, false), Classified::default());
     let mut output = BufWriter::new(io::stdout().lock());
-    for batch in FileReader::open(&arguments.sources, &Positions::new()).map_err(Failure::job)? {
+    for batch in FileReader::open(&arguments.sources).map_err(Failure::job)? {
         let Some(records) = batch.map_err(Failure::job)?.records else { continue };
         worker.classify(&*records, &mut classified).map_err(Failure::job)?;
         for signal in classified.signals.drain(..) {

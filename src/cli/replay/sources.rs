@@ -9,7 +9,7 @@ use crate::pipeline::replay::Selection;
 use crate::pipeline::{Pipeline, Trial};
 use crate::source::file::FileReader;
 use crate::source::history::{self, Period, RemoteReader};
-use crate::source::{Batch, Positions, SourceError};
+use crate::source::{Batch, SourceError};
 
 /// `filter` is what to ask the Logging API for.
 pub(crate) fn open(
@@ -20,7 +20,7 @@ pub(crate) fn open(
 ) -> Result<impl Iterator<Item = Result<Batch, SourceError>> + Send + use<>, Failure> {
     let (addresses, paths): (Vec<_>, Vec<_>) =
         sources.iter().cloned().partition(|source| history::is_remote(source));
-    let files = (!paths.is_empty()).then(|| FileReader::open(&paths, &Positions::new()));
+    let files = (!paths.is_empty()).then(|| FileReader::open(&paths));
     let files = files.transpose().map_err(Failure::job)?;
 
     // Only Kafka signs in with what the pipeline file says, and so needs its variables.

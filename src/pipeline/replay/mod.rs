@@ -408,7 +408,6 @@ fn cannot_sort(error: std::io::Error) -> PipelineError {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::source::Positions;
     use crate::source::file::FileReader;
 
     #[test]
@@ -423,7 +422,7 @@ mod tests {
                 workers: NonZeroUsize::new(workers),
                 observer: None,
             };
-            let batches = FileReader::open(&scenarios, &Positions::new()).unwrap();
+            let batches = FileReader::open(&scenarios).unwrap();
             let history = run_within(most_bytes, &[replay], batches).unwrap().remove(0);
             (history.counts, history.incidents, history.timeline)
         };

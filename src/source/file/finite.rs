@@ -14,7 +14,7 @@ const TICK: Duration = Duration::from_millis(500);
 
 pub(super) async fn run(paths: &[String], outlet: Outlet) -> Result<Ending, SourceError> {
     let pipes = PipeControl::new(outlet.stop.clone());
-    let reader = FileReader::open(paths, &outlet.resume)?.ending_with(pipes.clone());
+    let reader = FileReader::open(paths)?.resuming(&outlet.resume).ending_with(pipes.clone());
     let (sender, batches) = mpsc::channel(1);
     // Opening a named pipe waits for its writer. The runtime would wait for one of its own
     // blocking threads at shutdown, and nobody waits for this one.

@@ -28,7 +28,7 @@ use self::limits::{BATCH_BYTES, RECORD_LIMIT};
 use self::problems::{unreadable, warn_cut_off};
 pub(crate) use self::reader::FileReader;
 pub(super) use self::stream::{Opened, Stream};
-use super::{Ending, Outlet, Positions, SourceError};
+use super::{Ending, Outlet, SourceError};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -51,6 +51,6 @@ pub(super) fn probe(settings: &FileSettings) -> Result<String, SourceError> {
     if settings.follow {
         return follow::probe(&settings.paths);
     }
-    FileReader::open(&settings.paths, &Positions::new())?;
+    FileReader::open(&settings.paths)?;
     Ok(format!("found {}", settings.paths.join(", ")))
 }

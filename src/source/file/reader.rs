@@ -19,7 +19,8 @@ use crate::source::{Batch, Positions, Progress, Receipt, Records, SourceError};
 pub(crate) struct FileReader {
     waiting: std::vec::IntoIter<Input>,
     current: Option<Reading>,
-    resume: Positions,
+    /// It is set if the reader keeps positions. Each costs a few reads of the file.
+    resume: Option<Positions>,
     total_bytes: Option<u64>,
     consumed_bytes: Arc<AtomicU64>,
     /// It is set if a service reads, which may be stopped.
@@ -40,16 +41,21 @@ enum Body {
 
 impl FileReader {
     /// Fails before anything is read if a path names nothing.
-    pub(crate) fn open(paths: &[String], resume: &Positions) -> Result<Self, SourceError> {
+    pub(crate) fn open(paths: &[String]) -> Result<Self, SourceError> {
         let inputs = paths::expand(paths)?;
         Ok(Self {
             total_bytes: inputs.iter().map(|input| input.length).sum(),
             waiting: inputs.into_iter(),
             current: None,
-            resume: resume.clone(),
+            resume: None,
             consumed_bytes: Arc::default(),
             pipes: None,
         })
+    }
+
+    /// It goes on from these positions, and each batch has the one that it reaches.
+    pub(super) fn resuming(self, positions: &Positions) -> Self {
+        Self { resume: Some(positions.clone()), ..self }
     }
 
     /// After a stop it gives the rest of what a pipe has given, and nothing more.
@@ -82,7 +88,7 @@ impl FileReader {
         }
 
         let length = metadata.len();
-        let saved = self.resume.get(&input.key());
+        let saved = self.resume.as_ref().and_then(|positions| positions.get(&input.key()));
         let position = Position::restore(saved, &input.name, &file, length)?;
         if position.finished_at == Some(length) {
             self.consumed_bytes.fetch_add(length, Ordering::Relaxed);
@@ -98,6 +104,7 @@ impl FileReader {
         };
         Ok(body.and_then(|body| reading(Some((file, length)), body)))
     }
+
     fn pipe(&self, input: &Input, bytes: impl Read + Send + 'static) -> io::Result<Option<Body>> {
         match &self.pipes {
             Some(control) => self.stream(input, Pipe::open(bytes, control.clone())?, 0),
@@ -130,7 +137,7 @@ impl FileReader {
                 return Ok(None);
             }
             if let Some(reading) = &mut self.current {
-                match reading.next_batch() {
+                match reading.next_batch(self.resume.is_some()) {
                     Ok(Some(batch)) => return Ok(Some(batch)),
                     Ok(None) => self.current = None,
                     Err(error) => return Err(unreadable(&reading.input.name, &error)),
@@ -143,14 +150,14 @@ impl FileReader {
 }
 
 impl Reading {
-    fn next_batch(&mut self) -> io::Result<Option<Batch>> {
+    fn next_batch(&mut self, with_position: bool) -> io::Result<Option<Batch>> {
         let next: Option<(Box<dyn Records>, Reached)> = match &mut self.body {
             Body::Ranges(ranges) => ranges.next_batch()?,
             Body::Stream(stream) => stream.next_batch()?,
         };
         let Some((records, reached)) = next else { return Ok(None) };
         let mut positions = Positions::new();
-        if let Some((file, length)) = &self.file {
+        if with_position && let Some((file, length)) = &self.file {
             positions.insert(self.input.key(), Position::at(reached, file, *length)?.to_string());
         }
         let (progress, receipt) = (Progress::LatestEntry, Receipt::default());

@@ -11,7 +11,7 @@ use super::frames::{Frames, Splitter};
 use super::lines::Lines;
 use super::yaml::Yaml;
 use super::*;
-use crate::source::Records;
+use crate::source::{Positions, Records};
 
 /// Each record without its white space, or the place of an invalid one and why it is.
 fn describe(records: &dyn Records) -> Vec<String> {
@@ -30,7 +30,7 @@ fn describe(records: &dyn Records) -> Vec<String> {
 
 /// Reads up to `batches` batches, and keeps their positions as a store does.
 fn read(path: &Path, positions: &mut Positions, batches: usize) -> Vec<String> {
-    let reader = FileReader::open(&[path.display().to_string()], positions).unwrap();
+    let reader = FileReader::open(&[path.display().to_string()]).unwrap().resuming(positions);
     let mut found = Vec::new();
     for batch in reader.take(batches).map(Result::unwrap) {
         found.extend(describe(&*batch.records.unwrap()));
@@ -219,13 +219,13 @@ fn paths_are_checked_first_and_all_their_bytes_are_counted() {
         std::fs::write(at(name), content).unwrap();
     }
     for path in [at(""), at("*"), at("**/*")] {
-        let mut reader = FileReader::open(&[path], &Positions::new()).unwrap();
+        let mut reader = FileReader::open(&[path]).unwrap();
         let found = reader.by_ref().flat_map(|batch| describe(&*batch.unwrap().records.unwrap()));
         assert_eq!(found.collect::<Vec<_>>(), [A, B]);
         assert_eq!(reader.total_bytes(), Some(reader.consumed_bytes()));
     }
     for missing in [at("none"), at("*.none")] {
-        let error = FileReader::open(&[at("a"), missing.clone()], &Positions::new()).err().unwrap();
+        let error = FileReader::open(&[at("a"), missing.clone()]).err().unwrap();
         assert!(error.to_string().contains(&missing), "{error}");
     }
 }
