@@ -56,7 +56,9 @@ pub(crate) struct Prefilter {
     method_name: Finder<'static>,
     /// A node's write with this annotation says that GKE is working on the node.
     node_operation: Finder<'static>,
-    /// Every denial by Warden, or by GKE's authorizer or webhooks, has one of these.
+    /// It has no quotes, since a BigQuery row escapes those of the response.
+    message: Finder<'static>,
+    /// Every denial by Warden, or by GKE's authorizer or webhooks, has one of these in a `message`.
     denials: [Finder<'static>; 2],
     /// Every line of the kubelet's that is read has one of these.
     kubelet_words: [Finder<'static>; 2],
@@ -71,6 +73,7 @@ impl Prefilter {
             reason: Finder::new("\"reason\""),
             method_name: Finder::new("\"methodName\""),
             node_operation: Finder::new("gke-current-operation"),
+            message: Finder::new("message"),
             denials: [Finder::new("denied"), Finder::new("GKE")],
             kubelet_words: [Finder::new("syncing"), Finder::new("probe")],
         }
@@ -88,9 +91,10 @@ impl Prefilter {
                     && !self.may_be_denial(record)
             }
             Some(Stream::Activity) => {
-                all_values(&self.method_name, record, is_noise_method)
-                    && self.node_operation.find(record).is_none()
-                    && !self.may_be_denial(record)
+                let is_noise = |method: &[u8]| {
+                    is_noise_method(method) && !self.may_be_node_operation(method, record)
+                };
+                all_values(&self.method_name, record, is_noise) && !self.may_be_denial(record)
             }
             Some(Stream::DataAccess) => {
                 self.method_name.find(record).is_none()
@@ -133,8 +137,13 @@ impl Prefilter {
         self.kubelet_words.iter().any(|word| word.find(text).is_some())
     }
 
+    fn may_be_node_operation(&self, method: &[u8], record: &[u8]) -> bool {
+        resource_of(method) == b"nodes" && self.node_operation.find(record).is_some()
+    }
+
     fn may_be_denial(&self, record: &[u8]) -> bool {
-        self.denials.iter().any(|word| word.find(record).is_some())
+        let rest = self.message.find(record).and_then(|key| record.get(key..));
+        rest.is_some_and(|rest| self.denials.iter().any(|word| word.find(rest).is_some()))
     }
 }
 
@@ -166,8 +175,12 @@ pub(crate) fn plain_value(after_key: &[u8]) -> Option<&[u8]> {
 }
 
 /// A method is `io.k8s.<group>.<version>.<plural>[.<subresource>].<verb>`.
+fn resource_of(method: &[u8]) -> &[u8] {
+    method.rsplit(|byte| *byte == b'.').nth(1).unwrap_or_default()
+}
+
 fn is_noise_method(method: &[u8]) -> bool {
-    let resource = method.rsplit(|byte| *byte == b'.').nth(1).unwrap_or_default();
+    let resource = resource_of(method);
     let is_noise = if resource == b"status" {
         !is_status_write(method)
     } else {

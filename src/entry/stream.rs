@@ -45,6 +45,7 @@ impl Stream {
 
 /// The `<id>` of `projects/<project>/logs/<id>`.
 pub(crate) fn log_id(log_name: &[u8]) -> &[u8] {
-    let mut parts = log_name.splitn(3, |byte| *byte == b'/');
-    parts.nth(2).and_then(|rest| rest.strip_prefix(b"logs/")).unwrap_or(log_name)
+    let mut slashes = memchr::memchr_iter(b'/', log_name);
+    let after_project = slashes.next().and(slashes.next()).and_then(|slash| log_name.get(slash..));
+    after_project.and_then(|rest| rest.strip_prefix(b"/logs/")).unwrap_or(log_name)
 }
