@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::value::StrDeserializer;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::kept_names::KeptNames;
 use super::{Cause, Name};
@@ -114,7 +114,8 @@ impl Fact {
     ///
     /// The name is kept for the life of the process, so it must not come from a log.
     pub(crate) fn named(name: &str) -> Option<Self> {
-        let known = Self::deserialize(StrDeserializer::<de::value::Error>::new(name));
+        // serde's own error would write out every known name, and postcard's keeps no text.
+        let known = Self::deserialize(StrDeserializer::<postcard::Error>::new(name));
         let is_name = name.starts_with(|first: char| first.is_alphabetic() || first == '_');
         known.ok().or_else(|| is_name.then(|| Self::Capture(CaptureName::of(name))))
     }

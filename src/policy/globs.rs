@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use globset::{Glob, GlobMatcher, GlobSet};
+use globset::GlobSet;
 use serde::de::value::{SeqAccessDeserializer, StrDeserializer};
 use serde::{Deserialize, Deserializer, de};
 
@@ -11,8 +11,16 @@ use serde::{Deserialize, Deserializer, de};
 #[derive(Debug, Clone, Deserialize)]
 #[serde(try_from = "OneOrMore<String>")]
 pub(crate) struct Globs {
-    wanted: Vec<GlobMatcher>,
-    unwanted: Vec<GlobMatcher>,
+    wanted: Vec<Glob>,
+    unwanted: Vec<Glob>,
+}
+
+#[derive(Debug, Clone)]
+struct Glob {
+    text: String,
+    /// Unlike a single matcher, a set needs no regular expression for a name or a prefix, and does
+    /// not panic on a glob that nests too deep.
+    set: GlobSet,
 }
 
 impl Globs {
@@ -23,8 +31,8 @@ impl Globs {
     /// For what a subject may have several of: one must be wanted, and none unwanted.
     pub(crate) fn allow_among<'a>(&self, values: impl Iterator<Item = &'a str> + Clone) -> bool {
         let values = values.filter(|value| !value.is_empty());
-        let any = |globs: &[GlobMatcher]| {
-            values.clone().any(|value| globs.iter().any(|glob| glob.is_match(value)))
+        let any = |globs: &[Glob]| {
+            values.clone().any(|value| globs.iter().any(|glob| glob.set.is_match(value)))
         };
         (self.wanted.is_empty() || any(&self.wanted)) && !any(&self.unwanted)
     }
@@ -35,14 +43,15 @@ impl Globs {
 
     /// The globs that match none of these, and so are probably misspelt.
     pub(crate) fn foreign_to<'a>(&'a self, values: &[&str]) -> Vec<&'a str> {
-        let unmatched = self.all().filter(|glob| !values.iter().any(|value| glob.is_match(value)));
-        unmatched.map(|glob| glob.glob().glob()).collect()
+        let unmatched =
+            self.all().filter(|glob| !values.iter().any(|value| glob.set.is_match(value)));
+        unmatched.map(|glob| glob.text.as_str()).collect()
     }
 
     /// As they would be written.
     pub(crate) fn texts(&self) -> Vec<String> {
-        let wanted = self.wanted.iter().map(|it| it.glob().to_string());
-        wanted.chain(self.unwanted.iter().map(|it| format!("!{}", it.glob()))).collect()
+        let wanted = self.wanted.iter().map(|it| it.text.clone());
+        wanted.chain(self.unwanted.iter().map(|it| format!("!{}", it.text))).collect()
     }
 
     /// The glob that matches this text and no other.
@@ -51,7 +60,7 @@ impl Globs {
         text.chars().flat_map(escape).collect()
     }
 
-    fn all(&self) -> impl Iterator<Item = &GlobMatcher> {
+    fn all(&self) -> impl Iterator<Item = &Glob> {
         self.wanted.iter().chain(&self.unwanted)
     }
 }
@@ -59,7 +68,7 @@ impl Globs {
 impl PartialEq for Globs {
     fn eq(&self, other: &Self) -> bool {
         self.wanted.len() == other.wanted.len()
-            && self.all().map(GlobMatcher::glob).eq(other.all().map(GlobMatcher::glob))
+            && self.all().map(|it| &it.text).eq(other.all().map(|it| &it.text))
     }
 }
 
@@ -73,11 +82,10 @@ impl TryFrom<OneOrMore<String>> for Globs {
                 Some(glob) => (&mut unwanted, glob),
                 None => (&mut wanted, text.as_str()),
             };
-            // A set refuses one that nests too deep, where a single matcher panics.
-            let glob = Glob::new(glob)
-                .and_then(|glob| GlobSet::new([&glob]).map(|_| glob))
+            let set = globset::Glob::new(glob)
+                .and_then(|glob| GlobSet::new([glob]))
                 .map_err(|error| format!("`{text}` is no glob: {}", error.kind()))?;
-            list.push(glob.compile_matcher());
+            list.push(Glob { text: glob.to_owned(), set });
         }
         Ok(Self { wanted, unwanted })
     }
