@@ -118,26 +118,20 @@ impl FromStr for Time {
 
 /// The one spelling that Logging writes, `2026-03-01T10:00:00.123Z`, sooner than by jiff.
 fn read_as_logged(text: &[u8]) -> Option<Time> {
-    const SHAPE: &[u8; 19] = b"0000-00-00T00:00:00";
     const DAYS_BEFORE_MONTH: [i64; 13] =
         [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
 
-    let (clock, rest) = text.split_first_chunk::<19>()?;
-    let fraction = match rest {
-        b"Z" => &[],
-        [b'.', fraction @ .., b'Z'] if (1..=9).contains(&fraction.len()) => fraction,
+    let text = text.strip_suffix(b"Z")?;
+    let [century, _, year, _, _, month, ..] = pairs_of_digits(text.first_chunk()?, b"0000-00-")?;
+    let [day, ..] = pairs_of_digits(text.get(8..)?.first_chunk()?, b"00T00:00")?;
+    let [hour, _, _, minute, _, _, second, _] =
+        pairs_of_digits(text.get(11..)?.first_chunk()?, b"00:00:00")?;
+    let micros = match text.get(19..)? {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=9).contains(&digits.len()) => micros_of_fraction(digits)?,
         _ => return None,
     };
-    // With no early exit, this is a few vector instructions.
-    let fits = |(byte, shape): (&u8, &u8)| (byte ^ shape) < if *shape == b'0' { 10 } else { 1 };
-    let has_shape = clock.iter().zip(SHAPE).fold(true, |all, pair| all & fits(pair));
-    if !has_shape || !fraction.iter().all(u8::is_ascii_digit) {
-        return None;
-    }
-    let digit = |byte: &u8| i64::from(byte & 0xf);
-    let field = |at: usize| digit(&clock[at]) * 10 + digit(&clock[at + 1]);
-    let (year, month, day) = (field(0) * 100 + field(2), field(5) as usize, field(8));
-    let (hour, minute, second) = (field(11), field(14), field(17));
+    let (year, month) = (century * 100 + year, month as usize);
     // In these years, every fourth is a leap year. jiff decides on a 29th of February.
     let month_began = *DAYS_BEFORE_MONTH.get(month.checked_sub(1)?)?;
     let is_usual = (1970..2100).contains(&year)
@@ -146,8 +140,28 @@ fn read_as_logged(text: &[u8]) -> Option<Time> {
     let leap_days = (year - if month > 2 { 1968 } else { 1969 }) / 4;
     let days = (year - 1970) * 365 + leap_days + month_began + day - 1;
     let seconds = ((days * 24 + hour) * 60 + minute) * 60 + second;
-    let micros = (0..6).fold(0, |sum, at| sum * 10 + fraction.get(at).map_or(0, digit));
     is_usual.then_some(Time(seconds * MICROS_PER_SECOND + micros))
+}
+
+fn micros_of_fraction(digits: &[u8]) -> Option<i64> {
+    let (micros, finer) = digits.split_at_checked(6).unwrap_or((digits, &[]));
+    let padded = match *micros {
+        [a, b, c, d, e, f] => [a, b, c, d, e, f, b'0', b'0'],
+        _ => std::array::from_fn(|at| micros.get(at).copied().unwrap_or(b'0')),
+    };
+    let [high, _, middle, _, low, ..] = pairs_of_digits(&padded, b"00000000")?;
+    finer.iter().all(u8::is_ascii_digit).then_some((high * 100 + middle) * 100 + low)
+}
+
+/// For each place, the number of two digits that starts there. `shape` has a `0` wherever the text
+/// must have a digit. All eight bytes are worked on at once.
+#[inline(always)]
+fn pairs_of_digits(text: &[u8; 8], shape: &[u8; 8]) -> Option<[i64; 8]> {
+    let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*shape);
+    // Adding this sets the top bit of a byte that is over 9, or for a separator over 0.
+    let margins = u64::from_le_bytes(shape.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
+    let has_shape = (digits | digits.wrapping_add(margins)) & u64::from_le_bytes([0x80; 8]) == 0;
+    has_shape.then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(i64::from))
 }
 
 impl fmt::Display for Time {

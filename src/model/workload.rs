@@ -116,10 +116,19 @@ fn stem(mut name: &str) -> &str {
 
 /// Kubernetes draws generated suffixes from consonants and digits, so that they spell no word.
 fn is_random(part: &str) -> bool {
-    part.bytes().all(|byte| byte.is_ascii_digit() || (byte.is_ascii_lowercase() && !is_vowel(byte)))
+    // A test that branched on each letter of a random name would be guessed wrong half of the time.
+    const IS_DRAWN: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], b'0');
+        while byte <= b'z' {
+            table[byte as usize] = byte.is_ascii_digit() || (byte >= b'a' && !is_vowel(byte));
+            byte += 1;
+        }
+        table
+    };
+    part.bytes().all(|byte| IS_DRAWN[usize::from(byte)])
 }
 
-fn is_vowel(byte: u8) -> bool {
+const fn is_vowel(byte: u8) -> bool {
     matches!(byte, b'a' | b'e' | b'i' | b'o' | b'u' | b'y')
 }
 
