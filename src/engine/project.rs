@@ -206,7 +206,9 @@ impl Project {
     /// Applies a signal now, for a caller that has sorted the project's signals itself.
     pub(crate) fn apply_in_order(&mut self, signal: &Signal, surroundings: &mut Surroundings) {
         let time = signal.time;
-        self.duplicate_keys.expire_before(time - COPIES_WITHIN);
+        if !matches!(signal.kind, SignalKind::Proof(_)) {
+            self.duplicate_keys.expire_before(time - COPIES_WITHIN);
+        }
         if !is_news(signal, time, &mut self.duplicate_keys, surroundings) {
             return;
         }

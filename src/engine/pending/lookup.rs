@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Included, Unbounded};
-use std::sync::Arc;
 
 use super::heard::{Causes, Heard};
 use super::pod::{Pod, Wait, possible_owners};
 use crate::diagnosis::{Awaited, SAME_OCCASION};
 use crate::engine::knowledge::ScaleUpEnded;
-use crate::model::{Group, Id, Name, Time, Workload};
+use crate::model::{Group, Id, Name, Time};
 
 const FIRST: Id = Id(0);
 const LAST: Id = Id(u64::MAX);
@@ -16,10 +15,9 @@ const LAST: Id = Id(u64::MAX);
 const ANY_GROUP: Id = Id(0);
 const NO_GROUP: Id = Id(1);
 
-/// All that decides where a pod stands in the indexes.
+/// All that decides where a pod stands in the indexes, but its name and namespace, which stay.
 pub(super) struct Place {
-    name: Name,
-    workload: Arc<Workload>,
+    workload: Id,
     controller: Option<Name>,
     wait: Wait,
     heard: Heard,
@@ -29,8 +27,7 @@ pub(super) struct Place {
 impl Place {
     pub(super) fn of(pod: &Pod) -> Self {
         Self {
-            name: pod.name().clone(),
-            workload: Arc::clone(pod.workload()),
+            workload: pod.workload().id(),
             controller: pod.controller().cloned(),
             wait: pod.own_wait(),
             heard: pod.heard(),
@@ -78,27 +75,30 @@ pub(super) struct Lookup {
 }
 
 impl Lookup {
-    pub(super) fn insert(&mut self, id: Id, place: &Place) {
-        self.set_wait(id, place, true);
-        self.set_heard(id, place, true);
+    pub(super) fn insert(&mut self, id: Id, pod: &Pod) {
+        let place = &Place::of(pod);
+        self.set_wait(id, pod, place, true);
+        self.set_heard(id, pod, place, true);
         self.set_request(id, place, true);
     }
 
-    pub(super) fn remove(&mut self, id: Id, place: &Place) {
-        self.set_wait(id, place, false);
-        self.set_heard(id, place, false);
+    pub(super) fn remove(&mut self, id: Id, pod: &Pod) {
+        let place = &Place::of(pod);
+        self.set_wait(id, pod, place, false);
+        self.set_heard(id, pod, place, false);
         self.set_request(id, place, false);
     }
 
-    pub(super) fn relocate(&mut self, id: Id, from: &Place, to: &Place) {
+    pub(super) fn relocate(&mut self, id: Id, pod: &Pod, from: &Place) {
+        let to = &Place::of(pod);
         let has_moved = from.workload != to.workload;
         if has_moved || from.wait != to.wait {
-            self.set_wait(id, from, false);
-            self.set_wait(id, to, true);
+            self.set_wait(id, pod, from, false);
+            self.set_wait(id, pod, to, true);
         }
         if has_moved || from.controller != to.controller || from.heard != to.heard {
-            self.set_heard(id, from, false);
-            self.set_heard(id, to, true);
+            self.set_heard(id, pod, from, false);
+            self.set_heard(id, pod, to, true);
         }
         if from.awaited != to.awaited {
             self.set_request(id, from, false);
@@ -106,21 +106,20 @@ impl Lookup {
         }
     }
 
-    fn set_wait(&mut self, id: Id, place: &Place, is_present: bool) {
-        let (namespace, workload) = (Id::of(&[&place.workload.namespace]), place.workload.id());
+    fn set_wait(&mut self, id: Id, pod: &Pod, place: &Place, is_present: bool) {
+        let (namespace, workload) = (Id::of(&[&pod.workload().namespace]), place.workload);
         self.began_by_namespace.set((namespace, place.wait.began, id), is_present);
         self.began_by_workload.set((workload, place.wait.began, id), is_present);
         self.first_seen_by_workload.set((workload, place.wait.first_seen, id), is_present);
     }
 
-    fn set_heard(&mut self, id: Id, place: &Place, is_present: bool) {
-        let workload = place.workload.id();
+    fn set_heard(&mut self, id: Id, pod: &Pod, place: &Place, is_present: bool) {
         let owners = match &place.controller {
             Some(controller) => [Some(controller.as_str()), None, None],
-            None => possible_owners(&place.name),
+            None => possible_owners(pod.name()),
         };
         for owner in owners.into_iter().flatten() {
-            self.heard_by_controller.set((workload.with(owner), place.heard, id), is_present);
+            self.heard_by_controller.set((place.workload.with(owner), place.heard, id), is_present);
         }
     }
 

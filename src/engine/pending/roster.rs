@@ -64,7 +64,7 @@ impl Roster {
         let pod = self.pods.get_mut(id)?;
         let before = Place::of(pod);
         let result = edit(pod);
-        self.lookup.relocate(id, &before, &Place::of(pod));
+        self.lookup.relocate(id, pod, &before);
         Some(result)
     }
 
@@ -95,13 +95,13 @@ impl Roster {
     }
 
     pub(crate) fn insert(&mut self, id: Id, pod: Pod) {
-        self.lookup.insert(id, &Place::of(&pod));
+        self.lookup.insert(id, &pod);
         self.pods.insert(id, Box::new(pod));
     }
 
     pub(crate) fn remove(&mut self, id: Id) -> Option<Box<Pod>> {
         let pod = self.pods.remove(id)?;
-        self.lookup.remove(id, &Place::of(&pod));
+        self.lookup.remove(id, &pod);
         Some(pod)
     }
 
@@ -200,7 +200,7 @@ impl Roster {
     ) -> Result<(), CodecError> {
         let pod = self.pods.load(id, bytes)?;
         pod.intern(interner);
-        self.lookup.insert(id, &Place::of(pod));
+        self.lookup.insert(id, pod);
         Ok(())
     }
 
