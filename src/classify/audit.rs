@@ -248,7 +248,7 @@ fn emit_write(request: &Request<'_>, emitter: &mut Emitter<'_>) {
     }
     // No controller reports that such a pod got in after others were refused.
     if verb == Verb::Create && is_bare_pod && request.is_by_a_service_account() {
-        Subject::of_workload(Arc::clone(&workload)).emit_proof(proof::CREATED, emitter);
+        Subject::of_workload(&workload).emit_proof(proof::CREATED, emitter);
     }
     // A workload that is created with no pods has ended no trouble.
     if let (Verb::Update, Some(replicas)) | (Verb::Create, Some(replicas @ 1..)) =

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::emitter::{Emitter, Shared};
+use super::emitter::{Clusters, Emitter, Shared};
 use super::{audit, compute, events, gke_api, hpa, kubelet, scheduler, visibility};
 use crate::entry::{Decoder, Invalid, LogEntry, LogTally, Stream, is_preemption, is_status_write};
 use crate::model::{Arrival, ClusterRef, Signal, Time};
@@ -11,6 +11,7 @@ use crate::policy::Policy;
 /// One worker's classifier.
 pub(crate) struct Classifier {
     decoder: Decoder,
+    clusters: Clusters,
     shared: Shared,
 }
 
@@ -30,6 +31,7 @@ impl Classifier {
     pub(crate) fn new(policy: Arc<Policy>) -> Self {
         Self {
             decoder: Decoder::new(|reason| policy.table.reads_reason(reason)),
+            clusters: Clusters::new(),
             shared: Shared::new(policy),
         }
     }
@@ -67,8 +69,8 @@ impl Classifier {
         {
             return Ok(());
         }
-        let first = signals.len();
-        let mut emitter = Emitter::new(entry, record, &mut self.shared, signals)?;
+        let (first, cluster) = (signals.len(), self.clusters.of(entry));
+        let mut emitter = Emitter::new(entry, record, cluster, &mut self.shared, signals)?;
         let outcome = match stream {
             Stream::Visibility => visibility::classify(entry, &mut emitter),
             Stream::Events => {
@@ -89,10 +91,10 @@ impl Classifier {
                 Ok(())
             }
         };
-        let Emitter { cluster, time, arrival, .. } = emitter;
+        let Emitter { time, arrival, .. } = emitter;
         outcome.inspect_err(|_| signals.truncate(first))?;
         let (bytes, signals) = (record.len(), signals.get(first..).unwrap_or_default());
-        show(&SeenEntry { stream, entry, bytes, cluster: &cluster, time, arrival, signals });
+        show(&SeenEntry { stream, entry, bytes, cluster, time, arrival, signals });
         Ok(())
     }
 }

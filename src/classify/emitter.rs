@@ -21,7 +21,6 @@ const MOST_REMEMBERED: usize = 16 * 1024;
 /// Values that many signals share, so that each is made, and held in memory, once.
 pub(crate) struct Shared {
     pub policy: Arc<Policy>,
-    clusters: Memo<Arc<ClusterRef>>,
     workloads: Memo<Arc<Workload>>,
     pub statements: Memo<Option<Arc<Reading>>>,
     no_reasons: Reasons,
@@ -34,7 +33,6 @@ impl Shared {
     pub(crate) fn new(policy: Arc<Policy>) -> Self {
         Self {
             policy,
-            clusters: Memo::new(),
             workloads: Memo::new(),
             statements: Memo::new(),
             no_reasons: Arc::new([]),
@@ -48,22 +46,48 @@ impl Shared {
     }
 }
 
+/// The clusters that entries have named. An entry borrows its own for as long as it is classified.
+pub(crate) struct Clusters(Memo<Arc<ClusterRef>>);
+
+impl Clusters {
+    pub(crate) fn new() -> Self {
+        Self(Memo::new())
+    }
+
+    pub(crate) fn of(&mut self, entry: &LogEntry<'_>) -> &Arc<ClusterRef> {
+        let no_labels = ResourceLabels::default();
+        let labels = resource_labels(entry).unwrap_or(&no_labels);
+        let project = match &*labels.project_id {
+            "" => project_in(&entry.log_name).unwrap_or_default(),
+            project => project,
+        };
+        let name: &str = &labels.cluster_name;
+        // The legacy `gke_cluster` resource has a zone in place of a location.
+        let location: &str = if labels.location.is_empty() && !name.is_empty() {
+            &labels.zone
+        } else {
+            &labels.location
+        };
+        self.0.get((project, location, name), || Arc::new(ClusterRef::new(project, location, name)))
+    }
+}
+
 /// It goes by the hash of a key, and keeps no key.
 pub(crate) struct Memo<T> {
     values: HashMap<u64, T>,
     hasher: foldhash::quality::RandomState,
 }
 
-impl<T: Clone> Memo<T> {
+impl<T> Memo<T> {
     fn new() -> Self {
         Self { values: HashMap::default(), hasher: Default::default() }
     }
 
-    pub(crate) fn get(&mut self, key: impl Hash, make: impl FnOnce() -> T) -> T {
+    pub(crate) fn get(&mut self, key: impl Hash, make: impl FnOnce() -> T) -> &T {
         if self.values.len() >= MOST_REMEMBERED {
             self.values.clear();
         }
-        self.values.entry(self.hasher.hash_one(key)).or_insert_with(make).clone()
+        self.values.entry(self.hasher.hash_one(key)).or_insert_with(make)
     }
 }
 
@@ -71,9 +95,9 @@ impl<T: Clone> Memo<T> {
 pub(crate) struct Emitter<'a> {
     pub shared: &'a mut Shared,
     signals: &'a mut Vec<Signal>,
-    pub cluster: Arc<ClusterRef>,
+    pub cluster: &'a Arc<ClusterRef>,
     pub time: Time,
-    insert_id: Name,
+    insert_id: &'a str,
     key: Id,
     next_part: u16,
     mode: Mode,
@@ -82,8 +106,9 @@ pub(crate) struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     pub(crate) fn new(
-        entry: &LogEntry<'_>,
+        entry: &'a LogEntry<'_>,
         record: &[u8],
+        cluster: &'a Arc<ClusterRef>,
         shared: &'a mut Shared,
         signals: &'a mut Vec<Signal>,
     ) -> Result<Self, Invalid> {
@@ -104,33 +129,15 @@ impl<'a> Emitter<'a> {
             was_moved: time < written,
         };
 
-        let no_labels = ResourceLabels::default();
-        let labels = resource_labels(entry).unwrap_or(&no_labels);
-        let project = match &*labels.project_id {
-            "" => project_in(&entry.log_name).unwrap_or_default(),
-            project => project,
-        };
-        let name: &str = &labels.cluster_name;
-        // The legacy `gke_cluster` resource has a zone in place of a location.
-        let location: &str = if labels.location.is_empty() && !name.is_empty() {
-            &labels.zone
-        } else {
-            &labels.location
-        };
-        let cluster = shared
-            .clusters
-            .get((project, location, name), || Arc::new(ClusterRef::new(project, location, name)));
-
         // Without an insertId, only equal bytes show that two entries are one.
         let identity = if entry.insert_id.is_empty() { record } else { entry.insert_id.as_bytes() };
         let key = Id(0).with_bytes(identity).with_number(written.micros());
-        let insert_id = Name::new(&*entry.insert_id);
         Ok(Self {
             shared,
             signals,
             cluster,
             time,
-            insert_id,
+            insert_id: &entry.insert_id,
             key,
             next_part: 0,
             mode: Mode::Unknown,
@@ -156,19 +163,20 @@ impl<'a> Emitter<'a> {
     ) {
         let part = self.next_part;
         self.next_part = part.saturating_add(1);
-        self.signals.push(Signal {
+        // Unlike `push`, this makes the signal where it will stay.
+        self.signals.extend(std::iter::once_with(|| Signal {
             time: self.time,
-            insert_id: self.insert_id.clone(),
+            insert_id: self.insert_id.into(),
             part,
             key: if part == 0 { self.key } else { self.key.with_number(part.into()) },
-            cluster: Arc::clone(&self.cluster),
+            cluster: Arc::clone(self.cluster),
             mode: self.mode,
             workload,
             reasons,
             text: shortened(text),
             kind,
             arrival: self.arrival,
-        });
+        }));
     }
 
     /// For a signal that is about no workload and has no reasons.
@@ -229,7 +237,7 @@ impl<'a> Emitter<'a> {
         let group = if is_grouped { self.shared.policy.grouped_name(object) } else { None };
         let name = group.as_deref().unwrap_or(name);
         let make = || Arc::new(Workload::new(namespace, kind, name));
-        self.shared.workloads.get((namespace, kind, name), make)
+        Arc::clone(self.shared.workloads.get((namespace, kind, name), make))
     }
 }
 

@@ -54,20 +54,19 @@ impl<'a> EventObject<'a> {
     }
 
     /// With the container and the node that the event names. `part` is a rule's capture.
-    fn involved(&self, event: &JsonPayload<'_>, part: Name) -> Involved {
+    fn involved(&self, event: &'a JsonPayload<'_>, part: &'a str) -> Involved<'a> {
         // The path is `spec.containers{app}`, or the same for an init or an ephemeral container.
         let path = event.involved_object.as_ref().map_or("", |object| &object.field_path);
         let container = path.split_once('{').and_then(|(_, name)| name.strip_suffix('}'));
         let host = event.source.as_ref().map_or("", |source| &source.host);
         Involved {
-            kind: self.kind.into(),
-            name: self.name.into(),
+            kind: self.kind,
+            name: self.name,
             uid: uid(self.uid),
-            container: container.unwrap_or_default().into(),
-            node: if self.kind == "Node" { self.name } else { host }.into(),
-            owner: self.queued_job().map(|(_, job)| job.into()).unwrap_or_default(),
-            part: kind_created(self.kind, &event.reason, &event.message)
-                .map_or(part, Name::new_static),
+            container: container.unwrap_or_default(),
+            node: if self.kind == "Node" { self.name } else { host },
+            owner: self.queued_job().map_or("", |(_, job)| job),
+            part: kind_created(self.kind, &event.reason, &event.message).unwrap_or(part),
         }
     }
 }
@@ -101,10 +100,11 @@ pub(crate) fn classify(entry: &LogEntry<'_>, emitter: &mut Emitter<'_>) {
     emit_joins(event, &involved, emitter);
     // A pattern that matches a proof must not keep it from ending other troubles.
     if let Some(ProofMatch { name, owner, part, .. }) = proof {
-        let mut proof = Box::new(Proof { name, involved: involved.involved(event, part) });
+        let mut place = involved.involved(event, &part);
         if !owner.is_empty() {
-            proof.involved.owner = owner;
+            place.owner = &owner;
         }
+        let proof = Proof { name, involved: place.into() };
         let workload = troubled_workload(entry, &involved, emitter);
         emitter.emit(SignalKind::Proof(proof), workload, emitter.no_reasons(), Name::default());
     }
@@ -200,7 +200,7 @@ fn emit_reading(
         }
         (Meaning::Matched, _) => (SignalKind::Matched, workload(entry, involved, emitter)),
         (Meaning::Trouble { stage, sustains, container, part }, _) => {
-            let mut place = involved.involved(event, part.clone());
+            let mut place = involved.involved(event, part);
             // With no part, it is about nothing that holds up a pod.
             if stage == stage_name::CREATE
                 && &*event.reason == "FailedCreate"
@@ -210,12 +210,12 @@ fn emit_reading(
             }
             // Old kubelets, and the rows that kubectl prints, name the container only in the message.
             if place.container.is_empty() && place.kind == "Pod" {
-                place.container = container.clone();
+                place.container = container;
             }
             reasons = with_place(&reasons, &place);
             let trouble = Trouble {
                 stage: stage.clone(),
-                involved: place,
+                involved: place.into(),
                 since: waiting_since(event, emitter.time),
                 sustains: *sustains,
             };
@@ -240,7 +240,7 @@ fn read(
         return make();
     }
     let parts = [fields.reason, fields.kind.unwrap_or_default(), &event.event_type, fields.message];
-    shared.statements.get((parts, from_autoscaler), make)
+    shared.statements.get((parts, from_autoscaler), make).clone()
 }
 
 fn waiting_since(event: &JsonPayload<'_>, time: Time) -> Time {

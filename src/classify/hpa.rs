@@ -41,7 +41,7 @@ pub(crate) fn classify(entry: &LogEntry<'_>, emitter: &mut Emitter<'_>) -> Resul
             text += &format!(", while its metrics ask for {wanted}");
         }
         let workload = emitter.workload_of(namespace, "HorizontalPodAutoscaler", name);
-        Subject::of_workload(workload).emit_cause(Reason::new(Cause::HpaAtMaximum, text), emitter);
+        Subject::of_workload(&workload).emit_cause(Reason::new(Cause::HpaAtMaximum, text), emitter);
     }
     Ok(())
 }

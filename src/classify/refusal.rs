@@ -44,8 +44,7 @@ pub(super) fn classify(
         if let Owner::Is(kind, name) = body.owner()
             && object.kind != "PersistentVolumeClaim"
         {
-            let (kind, name, part) = (kind.into(), name.into(), object.kind);
-            let involved = Involved { kind, name, part, ..Involved::default() };
+            let involved = Involved { kind, name, part: &object.kind, ..Involved::default() };
             let subject = Subject { workload, involved };
             subject.emit_trouble((stage, false), Some(reason), text.into(), emitter);
         }
@@ -54,14 +53,14 @@ pub(super) fn classify(
     let reason = reason.with_fact(Fact::Principal, principal);
     if request.is_by_a_service_account() && object.kind == "Pod" && !dry_run {
         let involved = Involved {
-            name: if object.name.is_empty() { workload.name.clone() } else { object.name },
-            owner: object.owner.unwrap_or_default(),
-            part: object.kind.clone(),
-            kind: object.kind,
+            kind: &object.kind,
+            name: if object.name.is_empty() { &workload.name } else { &object.name },
+            owner: object.owner.as_deref().unwrap_or_default(),
+            part: &object.kind,
             ..Involved::default()
         };
         let stage = Name::new_static(stage_name::CREATE_BY_SERVICE_ACCOUNT);
-        let subject = Subject { workload, involved };
+        let subject = Subject { workload: Arc::clone(&workload), involved };
         subject.emit_trouble((stage, false), Some(reason), text.into(), emitter);
     } else {
         emitter.emit(SignalKind::Note, Some(workload), Arc::new([reason]), text.into());

@@ -12,26 +12,25 @@ use crate::rules::EventFields;
 
 /// The object that a sign or a proof is about, and its workload.
 #[derive(Clone)]
-pub(super) struct Subject {
+pub(super) struct Subject<'a> {
     pub workload: Arc<Workload>,
-    pub involved: Involved,
+    pub involved: Involved<'a>,
 }
 
-impl Subject {
+impl<'a> Subject<'a> {
     /// An object that is its own workload.
-    pub(super) fn of_workload(workload: Arc<Workload>) -> Self {
-        let (kind, name) = (workload.kind.clone(), workload.name.clone());
-        Self { workload, involved: Involved { kind, name, ..Involved::default() } }
+    pub(super) fn of_workload(workload: &'a Arc<Workload>) -> Self {
+        let involved =
+            Involved { kind: &workload.kind, name: &workload.name, ..Involved::default() };
+        Self { workload: Arc::clone(workload), involved }
     }
 
-    pub(super) fn with_container(&self, container: &str) -> Self {
-        let mut subject = self.clone();
-        subject.involved.container = container.into();
-        subject
+    pub(super) fn with_container(&self, container: &'a str) -> Self {
+        Self { involved: Involved { container, ..self.involved }, ..self.clone() }
     }
 
     pub(super) fn emit_proof(self, name: &'static str, emitter: &mut Emitter<'_>) {
-        let proof = Box::new(Proof { name: Name::new_static(name), involved: self.involved });
+        let proof = Proof { name: Name::new_static(name), involved: self.involved.into() };
         let reasons = emitter.no_reasons();
         emitter.emit(SignalKind::Proof(proof), Some(self.workload), reasons, Name::default());
     }
@@ -45,7 +44,8 @@ impl Subject {
         emitter: &mut Emitter<'_>,
     ) {
         let reasons = with_place(reason.as_slice(), &self.involved);
-        let trouble = Trouble { stage, involved: self.involved, since: emitter.time, sustains };
+        let trouble =
+            Trouble { stage, involved: self.involved.into(), since: emitter.time, sustains };
         emitter.emit(SignalKind::Trouble(Box::new(trouble)), Some(self.workload), reasons, text);
     }
 
@@ -81,11 +81,9 @@ pub(super) fn built_in_stage(cause: Cause, emitter: &Emitter<'_>) -> Option<Name
 }
 
 /// The same reasons, with the container and the node as facts.
-pub(super) fn with_place(reasons: &[Reason], involved: &Involved) -> Reasons {
+pub(super) fn with_place(reasons: &[Reason], involved: &Involved<'_>) -> Reasons {
     let placed = reasons.iter().cloned().map(|reason| {
-        reason
-            .with_fact(Fact::Container, involved.container.clone())
-            .with_fact(Fact::Node, involved.node.clone())
+        reason.with_fact(Fact::Container, involved.container).with_fact(Fact::Node, involved.node)
     });
     placed.collect()
 }

@@ -63,20 +63,20 @@ pub(super) fn emit_last_status(
     }
 }
 
-fn pod(
+fn pod<'a>(
     request: &Request<'_>,
-    name: &str,
-    body: &Object<'_>,
-    node: &str,
+    name: &'a str,
+    body: &'a Object<'_>,
+    node: &'a str,
     emitter: &mut Emitter<'_>,
-) -> Subject {
-    let owner: Owner<'_> = body.owner();
+) -> Subject<'a> {
+    let owner = body.owner();
     let involved = Involved {
-        kind: Name::new_static("Pod"),
-        name: name.into(),
+        kind: "Pod",
+        name,
         uid: uid(body.uid()),
-        node: node.into(),
-        owner: owner.name().unwrap_or_default(),
+        node,
+        owner: if let Owner::Is(_, name) = owner { name } else { "" },
         ..Involved::default()
     };
     Subject { workload: emitter.workload_of_pod(request.namespace, name, owner).0, involved }
@@ -84,7 +84,7 @@ fn pod(
 
 /// A kill counts if it is recent, or if the container is backing off after it.
 fn emit_memory_kill(
-    pod: &Subject,
+    pod: &Subject<'_>,
     container: &ContainerStatus<'_>,
     recent: Duration,
     emitter: &mut Emitter<'_>,
@@ -101,8 +101,8 @@ fn emit_memory_kill(
 fn classify_deployment(request: &Request<'_>, emitter: &mut Emitter<'_>) {
     let body = Object::parse(request.log.response.or(request.log.request));
     let Some(progress) = body.condition("Progressing") else { return };
-    let subject =
-        Subject::of_workload(emitter.workload_of(request.namespace, "Deployment", request.name));
+    let workload = emitter.workload_of(request.namespace, "Deployment", request.name);
+    let subject = Subject::of_workload(&workload);
     if &*progress.status == "True" {
         return subject.emit_proof(proof::ROLLOUT_PROGRESSED, emitter);
     }

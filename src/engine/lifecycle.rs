@@ -1,5 +1,6 @@
 //! The word of controllers and kubelets, joined to what is known of the pod or claim that it is about.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::incidents::Incidents;
@@ -32,14 +33,14 @@ impl Lifecycle<'_> {
         is_denied: bool,
         step: &mut Step<'_>,
     ) {
-        let (now, involved) = (step.now, &trouble.involved);
+        let (now, involved) = (step.now, &trouble.involved.get());
         let Some(stage) = step.policy.table.stage(&trouble.stage) else { return };
         let workload = &self.workload_of(signal, involved, now);
         self.note_kubelet_spoke(signal, workload, involved, step);
         if self.is_afterword(signal, stage, workload, involved, now) {
             return;
         }
-        let pod = pod_key(workload, &involved.name);
+        let pod = pod_key(workload, involved.name);
         let is_running = stage.before_start
             && self.knowledge.kubelets.is_running(pod, self.pending.ended_at(pod, now), now);
         let is_explained = stage.only_if_unexplained
@@ -54,12 +55,12 @@ impl Lifecycle<'_> {
             may_start: !is_running && !is_explained,
             // An Event outlives a trouble, so its own age counts only where the log cannot tell.
             began_unseen: Some(trouble.since).filter(|since| *since < first_entry),
-            kernel_kill: self.knowledge.kubelets.latest_kill(&involved.node),
+            kernel_kill: self.knowledge.kubelets.latest_kill(involved.node),
         };
         signs::note_sign(self.troubles, &sign, self.incidents, step);
         self.knowledge.claims.note_failure(workload, stage, signal.time);
         if stage.final_for_pod {
-            self.note_pod_gone(signal, workload, &involved.name, involved.uid, step);
+            self.note_pod_gone(signal, workload, involved.name, involved.uid, step);
         }
     }
 
@@ -69,13 +70,12 @@ impl Lifecycle<'_> {
         signal: &Signal,
         stage: &Stage,
         workload: &Workload,
-        involved: &Involved,
+        involved: &Involved<'_>,
         now: Time,
     ) -> bool {
         if stage.member == Member::Creation {
-            let owner = Some(involved.name.clone());
-            let refused =
-                ObjectRef { kind: involved.part.clone(), name: Default::default(), owner };
+            let owner = Some(involved.name.into());
+            let refused = ObjectRef { kind: involved.part.into(), name: Default::default(), owner };
             let workloads = &mut self.knowledge.workloads;
             workloads.note_refusal(workload, &refused, signal.time, now);
             return workloads.has_replaced(workload, &refused, signal.time, now);
@@ -89,14 +89,14 @@ impl Lifecycle<'_> {
     }
 
     pub(crate) fn note_proof(mut self, signal: &Signal, proof: &Proof, step: &mut Step<'_>) {
-        let Proof { name, involved } = proof;
+        let (name, involved) = (&proof.name, &proof.involved.get());
         let workload = &self.workload_of(signal, involved, step.now);
         self.note_kubelet_spoke(signal, workload, involved, step);
         let kubelets = &mut self.knowledge.kubelets;
         match (name.as_str(), involved.uid) {
             (proof::CONTAINER_STARTED, _) => {
                 if let Some(first_sign) =
-                    kubelets.note_started(pod_key(workload, &involved.name), step.now)
+                    kubelets.note_started(pod_key(workload, involved.name), step.now)
                 {
                     let (workload, time) = (Arc::clone(workload), signal.time);
                     step.observe(|cluster| Observation::Started {
@@ -121,16 +121,21 @@ impl Lifecycle<'_> {
     }
 
     /// A claim belongs to the workload that uses it, and a pod that only looks bare to its controller.
-    fn workload_of(&self, signal: &Signal, involved: &Involved, now: Time) -> Arc<Workload> {
-        let Some(logged) = &signal.workload else { return Arc::default() };
-        let known = match involved.kind.as_str() {
+    fn workload_of<'s>(
+        &self,
+        signal: &'s Signal,
+        involved: &Involved<'_>,
+        now: Time,
+    ) -> Cow<'s, Arc<Workload>> {
+        let Some(logged) = &signal.workload else { return Cow::default() };
+        let known = match involved.kind {
             "PersistentVolumeClaim" => {
-                self.knowledge.claims.user(&logged.namespace, &involved.name, now).cloned()
+                self.knowledge.claims.user(&logged.namespace, involved.name, now).cloned()
             }
-            "Pod" => self.knowledge.workloads.controller_of(&involved.name, logged, now),
+            "Pod" => self.knowledge.workloads.controller_of(involved.name, logged, now),
             _ => None,
         };
-        known.unwrap_or_else(|| Arc::clone(logged))
+        known.map_or(Cow::Borrowed(logged), Cow::Owned)
     }
 
     /// Only a pod that has a node has a kubelet, so this ends its wait if the binding was lost.
@@ -138,7 +143,7 @@ impl Lifecycle<'_> {
         &mut self,
         signal: &Signal,
         workload: &Workload,
-        involved: &Involved,
+        involved: &Involved<'_>,
         step: &mut Step<'_>,
     ) {
         if involved.kind == "Pod" && !(involved.node.is_empty() && involved.container.is_empty()) {

@@ -110,17 +110,19 @@ impl SignalReader {
                 Sighting { rule: Some(RuleSign::Matched), ..said(StatementKind::Note, &[]) }
             }
             SignalKind::Trouble(trouble) => {
-                let Involved { container, part, .. } = trouble.involved.clone();
+                let involved = trouble.involved.get();
+                let (container, part) = (involved.container.into(), involved.part.into());
                 let (stage, sustains) = (trouble.stage.clone(), trouble.sustains);
                 let rule = Some(RuleSign::Trouble { stage, container, part, sustains });
                 let sighting = Sighting { rule, ..said(StatementKind::Note, &[]) };
-                return Some(of_involved(sighting, signal, &trouble.involved));
+                return Some(of_involved(sighting, signal, &involved));
             }
             SignalKind::Proof(proof) => {
-                let Involved { container, part, .. } = proof.involved.clone();
+                let involved = proof.involved.get();
+                let (container, part) = (involved.container.into(), involved.part.into());
                 let rule = Some(RuleSign::Proof { name: proof.name.clone(), container, part });
                 let sighting = Sighting { rule, ..said(StatementKind::Note, &[]) };
-                return Some(of_involved(sighting, signal, &proof.involved));
+                return Some(of_involved(sighting, signal, &involved));
             }
             SignalKind::Note => {
                 let first = signal.reasons.first()?;
@@ -235,9 +237,9 @@ fn of_pod(mut sighting: Sighting, signal: &Signal, pod: &PodRef, sign: &PodSign)
 }
 
 /// An entry that is no Event has named no object yet.
-fn of_involved(mut sighting: Sighting, signal: &Signal, involved: &Involved) -> Sighting {
+fn of_involved(mut sighting: Sighting, signal: &Signal, involved: &Involved<'_>) -> Sighting {
     if let Some(workload) = signal.workload.as_ref().filter(|_| sighting.subject.name.is_empty()) {
-        sighting.subject = MessageSubject::new(&workload.namespace, &involved.kind, &involved.name);
+        sighting.subject = MessageSubject::new(&workload.namespace, involved.kind, involved.name);
         if involved.kind == "Pod" && !involved.owner.is_empty() {
             sighting.subject.owner = Some((workload.kind.clone(), workload.name.clone()));
         }

@@ -133,7 +133,7 @@ pub(crate) enum SignalKind {
     /// Counted, and nothing more.
     Note,
     Trouble(Box<Trouble>),
-    Proof(Box<Proof>),
+    Proof(Proof),
     /// Someone set the number of the workload's pods.
     Scaled {
         replicas: u32,

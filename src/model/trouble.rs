@@ -2,34 +2,79 @@
 //!
 //! These types are stored by position: see `codec` before you change one.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Id, Name, Time};
 
 /// The object that an event is about, in the namespace of its signal's workload.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Involved {
-    pub kind: Name,
-    pub name: Name,
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Involved<'a> {
+    pub kind: &'a str,
+    pub name: &'a str,
     pub uid: Option<Id>,
     /// Empty if the event is about no single container.
-    pub container: Name,
+    pub container: &'a str,
     /// The node that wrote the event, or that it is about. It may be empty.
-    pub node: Name,
+    pub node: &'a str,
     /// The controller that the event names: a pod's, the Job that a queue holds, or a ReplicaSet that is scaled. It may be empty.
-    pub owner: Name,
+    pub owner: &'a str,
     /// The volume that the event is about, or the kind of object that a controller makes. It may be empty.
-    pub part: Name,
+    pub part: &'a str,
 }
 
-impl Involved {
+impl<'a> Involved<'a> {
     /// The controller that the event is about: as logged, else by a pod's name, else the object itself.
-    pub(crate) fn owner_name(&self) -> &str {
-        match self.kind.as_str() {
-            _ if !self.owner.is_empty() => &self.owner,
+    pub(crate) fn owner_name(&self) -> &'a str {
+        match self.kind {
+            _ if !self.owner.is_empty() => self.owner,
             "Pod" => self.name.rsplit_once('-').map_or("", |(owner, _)| owner),
-            _ => &self.name,
+            _ => self.name,
         }
+    }
+}
+
+/// An `Involved` that a signal owns. Half of all signals have one, so its names share one allocation.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct PackedInvolved {
+    names: Box<str>,
+    /// Of each name but the last.
+    lengths: [usize; 5],
+    uid: Option<Id>,
+}
+
+impl PackedInvolved {
+    /// All of its names, with nothing between them.
+    pub(crate) fn text(&self) -> &str {
+        &self.names
+    }
+
+    pub(crate) fn get(&self) -> Involved<'_> {
+        let mut rest = &*self.names;
+        let [kind, name, container, node, owner] = self.lengths.map(|length| {
+            let name;
+            (name, rest) = rest.split_at(length);
+            name
+        });
+        Involved { kind, name, uid: self.uid, container, node, owner, part: rest }
+    }
+}
+
+impl From<Involved<'_>> for PackedInvolved {
+    fn from(Involved { kind, name, uid, container, node, owner, part }: Involved<'_>) -> Self {
+        let names = [kind, name, container, node, owner, part].concat().into();
+        Self { names, lengths: [kind, name, container, node, owner].map(str::len), uid }
+    }
+}
+
+impl Serialize for PackedInvolved {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.get().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for PackedInvolved {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Involved::deserialize(deserializer).map(Self::from)
     }
 }
 
@@ -37,7 +82,7 @@ impl Involved {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trouble {
     pub stage: Name,
-    pub involved: Involved,
+    pub involved: PackedInvolved,
     /// When the event was first written, which may be long before this entry.
     pub since: Time,
     /// It keeps a trouble alive. Its cause counts only until a sign names one.
@@ -48,5 +93,5 @@ pub(crate) struct Trouble {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Proof {
     pub name: Name,
-    pub involved: Involved,
+    pub involved: PackedInvolved,
 }

@@ -102,13 +102,13 @@ fn describe_place(signal: &Signal) -> String {
     let workload = signal.workload.as_deref().cloned().unwrap_or_default();
     let workload = format!("{}/{}", workload.kind, workload.name);
     let cause = signal.reasons.first().map_or("", |reason| reason.cause.id());
-    let place = |it: &Involved| {
+    let place = |it: &Involved<'_>| {
         let mut place = format!("{}/{} of {workload}", it.kind, it.name);
         let fields = [
-            ("container", &it.container),
-            ("node", &it.node),
-            ("owner", &it.owner),
-            ("part", &it.part),
+            ("container", it.container),
+            ("node", it.node),
+            ("owner", it.owner),
+            ("part", it.part),
         ];
         for (field, value) in fields.into_iter().filter(|(_, value)| !value.is_empty()) {
             place += &format!(" {field}={value}");
@@ -117,10 +117,10 @@ fn describe_place(signal: &Signal) -> String {
     };
     match &signal.kind {
         SignalKind::Trouble(it) if it.sustains => {
-            format!("{} sustained {}", it.stage, place(&it.involved))
+            format!("{} sustained {}", it.stage, place(&it.involved.get()))
         }
-        SignalKind::Trouble(it) => format!("{} {cause} {}", it.stage, place(&it.involved)),
-        SignalKind::Proof(it) => format!("{} {}", it.name, place(&it.involved)),
+        SignalKind::Trouble(it) => format!("{} {cause} {}", it.stage, place(&it.involved.get())),
+        SignalKind::Proof(it) => format!("{} {}", it.name, place(&it.involved.get())),
         SignalKind::ClaimUsed { claim, pod } => {
             format!("{claim} used by {workload} {pod}").trim_end().into()
         }

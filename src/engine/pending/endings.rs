@@ -114,7 +114,7 @@ impl Pending {
     pub(crate) fn note_has_node(
         &mut self,
         workload: &Workload,
-        pod: &Involved,
+        pod: &Involved<'_>,
         time: Time,
         incidents: &mut Incidents,
         step: &mut Step<'_>,
@@ -122,7 +122,7 @@ impl Pending {
         if !self.roster.has_pods() {
             return;
         }
-        let (id, uid) = (pod_key(workload, &pod.name), pod.uid);
+        let (id, uid) = (pod_key(workload, pod.name), pod.uid);
         // A StatefulSet's old pod has the same name.
         if self.roster.get(id).is_some_and(|pod| uid.is_some() && pod.uid() == uid) {
             self.roster.remember_end(id, uid, time, step.now);

@@ -22,12 +22,12 @@ impl Place {
         stage: &Name,
         member: Member,
         workload: &Workload,
-        involved: &Involved,
+        involved: &Involved<'_>,
     ) -> Self {
         Self {
             stage: stage.clone(),
             holder: holder_key(member, workload, involved),
-            part: part_of(member, involved).clone(),
+            part: part_of(member, involved).into(),
             owner: involved.owner_name().into(),
             is_of_a_pod: involved.kind == "Pod"
                 && matches!(
@@ -38,27 +38,26 @@ impl Place {
     }
 
     /// A sign or a proof that names no part is about all of them.
-    pub(super) fn is_about(&self, member: Member, involved: &Involved) -> bool {
+    pub(super) fn is_about(&self, member: Member, involved: &Involved<'_>) -> bool {
         let part = part_of(member, involved);
-        self.part.is_empty() || part.is_empty() || self.part == *part
+        self.part.is_empty() || part.is_empty() || self.part == part
     }
 }
 
-pub(super) fn part_of(member: Member, involved: &Involved) -> &Name {
-    static WHOLE: Name = Name::new_static("");
+pub(super) fn part_of<'a>(member: Member, involved: &Involved<'a>) -> &'a str {
     match member {
-        Member::Container => &involved.container,
-        Member::Volume | Member::Creation => &involved.part,
-        Member::Pod | Member::Object | Member::Workload | Member::Node | Member::Cluster => &WHOLE,
+        Member::Container => involved.container,
+        Member::Volume | Member::Creation => involved.part,
+        Member::Pod | Member::Object | Member::Workload | Member::Node | Member::Cluster => "",
     }
 }
 
-pub(super) fn holder_key(member: Member, workload: &Workload, involved: &Involved) -> Id {
+pub(super) fn holder_key(member: Member, workload: &Workload, involved: &Involved<'_>) -> Id {
     match member {
         Member::Cluster => Id(0),
-        Member::Node => object_key("", "Node", &involved.node),
+        Member::Node => object_key("", "Node", involved.node),
         Member::Workload => workload.id(),
-        _ => object_key(&workload.namespace, &involved.kind, &involved.name),
+        _ => object_key(&workload.namespace, involved.kind, involved.name),
     }
 }
 

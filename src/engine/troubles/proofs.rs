@@ -17,7 +17,7 @@ pub(crate) struct Proved<'a> {
     pub name: &'a str,
     pub signal: &'a Signal,
     pub workload: &'a Workload,
-    pub involved: &'a Involved,
+    pub involved: &'a Involved<'a>,
 }
 
 impl Proved<'_> {

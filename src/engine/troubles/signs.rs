@@ -42,6 +42,7 @@ pub(crate) fn note_sign(
         workload,
         ..
     } = *sign;
+    let involved = &involved.get();
     let place = Place::new(stage_name, stage.member, workload, involved);
     let verdict =
         signal.reasons.first().map(|reason| verdict_of(reason, *sustains, workload, step));
@@ -74,7 +75,7 @@ pub(crate) fn note_sign(
     }
     open.add_words(signal);
     let pod = (stage.member == Member::Workload)
-        .then(|| involved.uid.unwrap_or(Id::of(&[&involved.name])));
+        .then(|| involved.uid.unwrap_or(Id::of(&[involved.name])));
     open.add_sign(signal.time, pod, is_explained, stage, step);
     if let Some(cause) = stage.kernel_kills_mean
         && open.weigh_kill(sign.kernel_kill, signal.time)
@@ -122,7 +123,7 @@ fn tell_other_stages(
     place: &Place,
     step: &mut Step<'_>,
 ) -> bool {
-    let (policy, involved) = (step.policy, &sign.trouble.involved);
+    let (policy, involved) = (step.policy, &sign.trouble.involved.get());
     let is_related = |other: &OpenTrouble| {
         !other.is_pod_gone() && other.place().is_about(other.stage(policy).member, involved)
     };

@@ -131,17 +131,18 @@ fn cluster_kinds() -> Vec<SignalKind> {
 
 /// Those that 0.2.0 added.
 fn kinds_of_the_second() -> Vec<SignalKind> {
-    let involved = || Involved {
-        kind: "Pod".into(),
-        name: "web-1".into(),
+    let involved = Involved {
+        kind: "Pod",
+        name: "web-1",
         uid: Some(Id(31)),
-        container: "app".into(),
-        node: "n5".into(),
-        owner: "web-5bd8".into(),
-        part: "data".into(),
+        container: "app",
+        node: "n5",
+        owner: "web-5bd8",
+        part: "data",
     };
     let since = Time::from_seconds(1_772_359_001);
-    let trouble = Trouble { stage: "image".into(), involved: involved(), since, sustains: true };
+    let trouble =
+        Trouble { stage: "image".into(), involved: involved.into(), since, sustains: true };
     let pod = PodRef {
         name: "db-0".into(),
         uid: None,
@@ -161,7 +162,7 @@ fn kinds_of_the_second() -> Vec<SignalKind> {
     let machines = Machines { family: "n2".into(), is_spot: Some(true) };
     vec![
         SignalKind::Trouble(Box::new(trouble)),
-        SignalKind::Proof(Box::new(Proof { name: "created".into(), involved: involved() })),
+        SignalKind::Proof(Proof { name: "created".into(), involved: involved.into() }),
         SignalKind::Scaled { replicas: 33 },
         SignalKind::PodMade(pod),
         SignalKind::EventsLost,

@@ -29,7 +29,8 @@ fn a_trouble_has_its_place_and_its_captures() {
     let combined = format!("(combined from similar events): {CURSE}");
     let signal = signals(&policy(""), &warning(0, "HexedTwice", &combined)).remove(0);
     let SignalKind::Trouble(trouble) = &signal.kind else { panic!("{signal:?}") };
-    assert_eq!((&*trouble.involved.container, &*trouble.involved.node), ("app", "node-1"));
+    let involved = trouble.involved.get();
+    assert_eq!((involved.container, involved.node), ("app", "node-1"));
     assert_eq!(signal.workload.unwrap().name, "web");
     assert_eq!(
         serde_json::to_string(&signal.reasons[0].facts.by_kind()).unwrap(),
