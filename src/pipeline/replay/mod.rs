@@ -27,7 +27,7 @@ use crate::source::{Batch, Records, SourceError, losses};
 use crate::wire::{Alert, IncidentJson};
 
 /// Of signals, over all workers.
-const MOST_BYTES_IN_MEMORY: usize = 144 << 20;
+const MOST_BYTES_IN_MEMORY: usize = 176 << 20;
 const SIGNALS_BETWEEN_OUTPUTS: usize = 4096;
 
 #[derive(Default)]
@@ -202,15 +202,16 @@ impl<'a> Reader<'a> {
     fn read(&mut self, records: &dyn Records) -> Result<(), PipelineError> {
         let Self { worker, selection, classified, part, sorter } = self;
         worker.classify(records, classified).map_err(PipelineError::of)?;
-        for signal in classified.signals.drain(..) {
-            if selection.takes(&signal, &mut part.inventory) {
+        classified.signals.retain(|signal| {
+            let is_taken = selection.takes(signal, &mut part.inventory);
+            if is_taken {
                 part.extend_span(signal.time);
-                sorter.push(signal).map_err(cannot_sort)?;
             } else {
                 part.unselected += u64::from(signal.part == 0);
             }
-        }
-        Ok(())
+            is_taken
+        });
+        sorter.append(&mut classified.signals).map_err(cannot_sort)
     }
 
     fn finish(self) -> (History, Sorter) {

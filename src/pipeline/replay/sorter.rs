@@ -9,12 +9,12 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use super::spread::{PARTITIONS, Placements, Spread};
-use crate::model::{ClusterRef, Signal, Time, codec};
+use crate::model::{ClusterRef, Signal, SignalKind, codec};
 
 /// Signals are held, written and read in blocks of so many. A merge holds one of each run.
 const BLOCK_SIGNALS: usize = 64;
 /// About what a signal's names and boxes take, beside its text.
-const USUAL_HEAP_BYTES: usize = 128;
+const USUAL_HEAP_BYTES: usize = 80;
 
 /// The signals of some clusters, and copies of those that concern every cluster of their projects.
 #[derive(Default)]
@@ -54,21 +54,35 @@ impl Sorter {
             partitions: partitions(),
             held_bytes: 0,
             most_bytes,
-            least_bytes: most_bytes / 2,
+            least_bytes: most_bytes / 5 * 2,
             file: None,
         }
     }
 
-    pub(crate) fn push(&mut self, signal: Signal) -> io::Result<()> {
-        let home = self.placements.place(&signal.cluster);
-        if signal.kind.concerns_every_cluster() {
-            let around = self.placements.spread().partitions_around(&signal.cluster);
-            for number in around.filter(|number| *number != home) {
-                self.held_bytes += self.partitions[number].add(signal.clone());
+    /// Takes all of the signals.
+    pub(crate) fn append(&mut self, signals: &mut Vec<Signal>) -> io::Result<()> {
+        let mut signals = signals.drain(..);
+        // A signal is large, so it is looked at where it lies, and moved only to its block.
+        while let Some(signal) = signals.as_slice().first() {
+            let home = self.placements.place(&signal.cluster);
+            let bytes = size_of::<Signal>() + USUAL_HEAP_BYTES + signal.text.len();
+            if signal.kind.concerns_every_cluster() {
+                let around = self.placements.spread().partitions_around(&signal.cluster);
+                for number in around.filter(|number| *number != home) {
+                    self.block_for_next(number, bytes).push(signal.clone());
+                }
             }
+            self.block_for_next(home, bytes).extend(signals.next());
         }
-        self.held_bytes += self.partitions[home].add(signal);
-        if self.held_bytes > self.most_bytes { self.spill_largest() } else { Ok(()) }
+        while self.held_bytes > self.most_bytes {
+            self.spill_largest()?;
+        }
+        Ok(())
+    }
+
+    fn block_for_next(&mut self, partition: usize, bytes: usize) -> &mut Vec<Signal> {
+        self.held_bytes += bytes;
+        self.partitions[partition].block_for_next(bytes)
     }
 
     /// Only one partition goes to disk, so that a log which nearly fits pays little.
@@ -110,35 +124,54 @@ fn partitions() -> Vec<Partition> {
     (0..PARTITIONS).map(|number| Partition { number, ..Partition::default() }).collect()
 }
 
-fn sorted(blocks: &[Vec<Signal>]) -> impl Iterator<Item = &Signal> {
-    // The time, and the rank before the insertId's first bytes, settle most comparisons.
-    fn order(signal: &Signal) -> (Time, u64) {
-        let mut rank_and_id = [signal.kind.rank(), 0, 0, 0, 0, 0, 0, 0];
-        rank_and_id[1..].iter_mut().zip(signal.insert_id.bytes()).for_each(|(to, id)| *to = id);
-        (signal.time, u64::from_be_bytes(rank_and_id))
+fn sorted(blocks: &[Vec<Signal>]) -> Vec<&Signal> {
+    let mut index = Vec::with_capacity(blocks.len() * BLOCK_SIGNALS);
+    index.extend(blocks.iter().flatten().map(|signal| (sort_key(signal), signal)));
+    index.sort_unstable_by_key(|(key, _)| *key);
+    for ties in index.chunk_by_mut(|one, next| one.0 == next.0) {
+        ties.sort_unstable_by(|one, other| one.1.order(other.1));
     }
-    let mut index = Vec::from_iter(blocks.iter().flatten().map(|signal| (order(signal), signal)));
-    index.sort_unstable_by(|one, other| one.0.cmp(&other.0).then_with(|| one.1.order(other.1)));
-    index.into_iter().map(|(_, signal)| signal)
+    index.into_iter().map(|(_, signal)| signal).collect()
+}
+
+/// The time, the rank and the insertId's first bytes, which settle most comparisons.
+fn sort_key(signal: &Signal) -> i128 {
+    let id = signal.insert_id.as_bytes();
+    let padded = || std::array::from_fn(|at| id.get(at).copied().unwrap_or(0));
+    let id = u64::from_be_bytes(id.first_chunk().copied().unwrap_or_else(padded)) >> 8;
+    i128::from(signal.time.micros()) << 64 | i128::from(signal.kind.rank()) << 56 | i128::from(id)
+}
+
+/// Brings the signals' names and texts into the cache. They lie all over the heap, and the processor
+/// waits for a row of such reads about as long as for one.
+fn fetched<'a, 's>(signals: &'a [&'s Signal]) -> &'a [&'s Signal] {
+    for signal in signals {
+        let name = match &signal.kind {
+            SignalKind::Pod(pod, _) => &pod.name,
+            SignalKind::Proof(proof) => proof.involved.text(),
+            _ => "",
+        };
+        std::hint::black_box([name, &signal.text].map(|text| text.bytes().next()));
+    }
+    signals
 }
 
 impl Partition {
-    /// Returns about how many bytes the signal takes.
-    fn add(&mut self, signal: Signal) -> usize {
-        let bytes = size_of::<Signal>() + USUAL_HEAP_BYTES + signal.text.len();
+    /// Counts a signal that takes about so many bytes, and returns the block with room for it.
+    fn block_for_next(&mut self, bytes: usize) -> &mut Vec<Signal> {
         (self.signals, self.held_bytes) = (self.signals + 1, self.held_bytes + bytes);
-        match self.held.last_mut().filter(|block| block.len() < BLOCK_SIGNALS) {
-            Some(block) => block.push(signal),
-            None => self.held.push_mut(Vec::with_capacity(BLOCK_SIGNALS)).push(signal),
+        if self.held.last().is_none_or(|block| block.len() == BLOCK_SIGNALS) {
+            self.held.push(Vec::with_capacity(BLOCK_SIGNALS));
         }
-        bytes
+        let last = self.held.len() - 1;
+        &mut self.held[last]
     }
 
     /// Moves what it holds to the end of the file. Returns how many bytes that frees.
     fn spill(&mut self, file: &Arc<File>) -> io::Result<usize> {
         let (held, mut writer) = (std::mem::take(&mut self.held), BufWriter::new(&**file));
         let (mut offset, mut blocks) = (writer.stream_position()?, Vec::new());
-        for block in Vec::from_iter(sorted(&held)).chunks(BLOCK_SIGNALS) {
+        for block in sorted(&held).chunks(BLOCK_SIGNALS).map(fetched) {
             let bytes = codec::encode_signals(block).map_err(io::Error::other)?;
             writer.write_all(&bytes)?;
             blocks.push((offset, bytes.len()));
@@ -158,7 +191,8 @@ impl Partition {
     }
 
     pub(crate) fn visit_in_order(self, mut visit: impl FnMut(&Signal)) -> io::Result<()> {
-        let (has_spilled, mut held) = (!self.spilled.is_empty(), sorted(&self.held).peekable());
+        let (has_spilled, held) = (!self.spilled.is_empty(), sorted(&self.held));
+        let mut held = held.chunks(BLOCK_SIGNALS).flat_map(fetched).copied().peekable();
         let mut cursors = BinaryHeap::new();
         for mut run in self.spilled {
             cursors.extend(run.next_block()?.map(|unread| Cursor { unread, run }));
@@ -229,7 +263,7 @@ impl Eq for Cursor {}
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Id, SignalKind};
+    use crate::model::{Id, Time};
 
     #[test]
     fn held_and_spilled_signals_come_in_order() {
@@ -252,7 +286,7 @@ mod tests {
         let mut sorters =
             [usize::MAX, 50_000].map(|most| Sorter::new(Spread::new([].into_iter()), most));
         for signal in &signals {
-            sorters[random.usize(..2)].push(signal.clone()).unwrap();
+            sorters[random.usize(..2)].append(&mut vec![signal.clone()]).unwrap();
         }
         let runs: usize = sorters[1].partitions.iter().map(|it| it.spilled.len()).sum();
         let sharing_the_file = Arc::strong_count(sorters[1].file.as_ref().unwrap()) - 1;
