@@ -150,7 +150,11 @@ impl Prefilter {
 /// Writers escape punctuation often, and letters (0x41 to 0x7a) as good as never.
 pub(crate) fn has_escaped_letter(record: &[u8]) -> bool {
     static ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("\\u00"));
-    ESCAPE.find_iter(record).any(|escape| matches!(record.get(escape + 4), Some(b'4'..=b'7')))
+    // Many records have no backslash, and the search for one byte is twice as fast.
+    let Some(rest) = memchr::memchr(b'\\', record).and_then(|first| record.get(first..)) else {
+        return false;
+    };
+    ESCAPE.find_iter(rest).any(|escape| matches!(rest.get(escape + 4), Some(b'4'..=b'7')))
 }
 
 /// Whether the key occurs, and each time with a value that passes the test.

@@ -47,6 +47,9 @@ pub(crate) struct Activity {
     pub without_kubelet_events: BTreeSet<Cluster>,
     /// When old activity was last forgotten.
     pruned_at: Time,
+    /// If it is set, it stands for every cluster in the sums.
+    #[serde(skip)]
+    whole_fleet: Option<Cluster>,
 }
 
 /// Sorts in the order of being forgotten: successes before failures, and old before new.
@@ -69,6 +72,11 @@ pub(super) struct Change {
 
 impl Activity {
     pub(crate) const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
+
+    /// Its sums do not tell clusters apart, which makes them few and quick to add to.
+    pub(crate) fn of_whole_fleet() -> Self {
+        Self { whole_fleet: Some(Arc::default()), ..Self::default() }
+    }
 
     /// For a new run, whose engines begin at their last commit. That may be before this was saved,
     /// and the waits in between must not count twice.
@@ -109,14 +117,18 @@ impl Activity {
                 self.add_wait(cluster, cause, grace_ends, to);
             }
             Observation::Started { cluster, time, waited, .. } => {
-                self.started.add(time.seconds(), (Arc::clone(cluster), rough(waited.as_secs())), 1);
+                self.started.add(
+                    time.seconds(),
+                    (self.summed_as(cluster), rough(waited.as_secs())),
+                    1,
+                );
             }
             Observation::Scheduled { cluster, time, waited, .. } => {
-                let key = (Arc::clone(cluster), coarse(waited.as_secs()));
+                let key = (self.summed_as(cluster), coarse(waited.as_secs()));
                 self.scheduled.add(time.seconds(), key, 1);
             }
             &Observation::ScaleUpEnded { ref cluster, ref groups, began, ended, failure } => {
-                self.outcomes.add(ended.seconds(), (Arc::clone(cluster), failure.is_some()), 1);
+                self.outcomes.add(ended.seconds(), (self.summed_as(cluster), failure.is_some()), 1);
                 let (cluster, groups) = (Arc::clone(cluster), Arc::clone(groups));
                 let has_failed = failure.is_some();
                 self.scale_ups.insert(ScaleUp {
@@ -132,18 +144,22 @@ impl Activity {
                 let change =
                     Change { time: *time, cluster: Arc::clone(cluster), text: text.clone() };
                 if self.changes.insert(change) {
-                    self.changed.add(time.seconds(), Arc::clone(cluster), 1);
+                    self.changed.add(time.seconds(), self.summed_as(cluster), 1);
                 }
             }
             _ => {}
         }
     }
 
+    fn summed_as(&self, cluster: &Cluster) -> Cluster {
+        Arc::clone(self.whole_fleet.as_ref().unwrap_or(cluster))
+    }
+
     fn add_wait(&mut self, cluster: &Cluster, cause: Cause, from: Time, to: Time) {
         let from = self.counted_to.get(cluster).map_or(from, |counted| from.max(*counted));
         if from < to {
-            self.pending.add(from.seconds(), (Arc::clone(cluster), cause), 1);
-            self.pending.add(to.seconds(), (Arc::clone(cluster), cause), -1);
+            self.pending.add(from.seconds(), (self.summed_as(cluster), cause), 1);
+            self.pending.add(to.seconds(), (self.summed_as(cluster), cause), -1);
         }
     }
 

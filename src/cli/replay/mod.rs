@@ -12,6 +12,7 @@ pub(super) mod sources;
 use std::io::{self, BufWriter, Write};
 
 pub(crate) use self::arguments::Arguments;
+use self::arguments::Format;
 use self::outcome::Outcome;
 use self::reports::Reports;
 pub(super) use self::scope::Scope;
@@ -19,6 +20,7 @@ use super::{Failure, counted};
 use crate::model::{Observation, Severity};
 use crate::pipeline::Trial;
 use crate::pipeline::replay::{History, NameFilter, Observer, Replay, Selection, run_together};
+use crate::report::Activity;
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let namespaces = NameFilter::new(&arguments.namespace).map_err(Failure::Usage)?;
@@ -30,8 +32,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let pipeline = arguments.pipeline.as_deref();
     let filter = sources::filter_for_all(&trials);
     let batches = sources::open(&arguments.sources, &selection, pipeline, &filter)?;
-    let wants_overview = arguments.compare.is_none();
-    let reports = Reports::new(&arguments.files, &selection, wants_overview);
+    let printed_activity = arguments.compare.is_none().then(|| match arguments.format {
+        Format::Json => Activity::of_whole_fleet(),
+        Format::Text | Format::Markdown => Activity::default(),
+    });
+    let reports = Reports::new(&arguments.files, &selection, printed_activity);
     let observe = |observations: &[Observation]| reports.observe(observations);
     // The files are about --pipeline, which comes first.
     let mut observer = Some(Observer { wants: reports.wants(), observe: &observe });

@@ -54,8 +54,14 @@ pub(crate) struct Reports<'a> {
 }
 
 impl<'a> Reports<'a> {
-    pub(crate) fn new(files: &'a Files, selection: &'a Selection, wants_overview: bool) -> Self {
-        let activity = (wants_overview || files.report.is_some()).then(Mutex::default);
+    /// `printed` is an empty activity that is detailed enough for standard output, if that needs one.
+    pub(crate) fn new(
+        files: &'a Files,
+        selection: &'a Selection,
+        printed: Option<Activity>,
+    ) -> Self {
+        let activity = if files.report.is_some() { Some(Activity::default()) } else { printed };
+        let activity = activity.map(Mutex::new);
         let backfill = files.openmetrics.is_some().then(Mutex::default);
         Self { files, selection, activity, backfill }
     }
