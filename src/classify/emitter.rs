@@ -98,7 +98,10 @@ pub(crate) struct Emitter<'a> {
     pub cluster: &'a Arc<ClusterRef>,
     pub time: Time,
     insert_id: &'a str,
-    key: Id,
+    /// What tells the entry from others, with its timestamp as it was written.
+    identity: (&'a [u8], Time),
+    /// The hash of that, made when it is first needed, unless a classifier has a better one.
+    key: Option<Id>,
     next_part: u16,
     mode: Mode,
     pub arrival: Arrival,
@@ -107,7 +110,7 @@ pub(crate) struct Emitter<'a> {
 impl<'a> Emitter<'a> {
     pub(crate) fn new(
         entry: &'a LogEntry<'_>,
-        record: &[u8],
+        record: &'a [u8],
         cluster: &'a Arc<ClusterRef>,
         shared: &'a mut Shared,
         signals: &'a mut Vec<Signal>,
@@ -131,14 +134,14 @@ impl<'a> Emitter<'a> {
 
         // Without an insertId, only equal bytes show that two entries are one.
         let identity = if entry.insert_id.is_empty() { record } else { entry.insert_id.as_bytes() };
-        let key = Id(0).with_bytes(identity).with_number(written.micros());
         Ok(Self {
             shared,
             signals,
             cluster,
             time,
             insert_id: &entry.insert_id,
-            key,
+            identity: (identity, written),
+            key: None,
             next_part: 0,
             mode: Mode::Unknown,
             arrival,
@@ -147,7 +150,7 @@ impl<'a> Emitter<'a> {
 
     /// Replaces the entry's identity by one that also catches copies under another insertId.
     pub(crate) fn identify_by(&mut self, parts: &[&str]) {
-        self.key = parts.iter().fold(self.cluster.id(), |key, part| key.with(part));
+        self.key = Some(parts.iter().fold(self.cluster.id(), |key, part| key.with(part)));
     }
 
     pub(crate) fn learn_mode(&mut self, mode: Mode) {
@@ -161,14 +164,17 @@ impl<'a> Emitter<'a> {
         reasons: Reasons,
         text: Name,
     ) {
-        let part = self.next_part;
+        let (part, (identity, written)) = (self.next_part, self.identity);
+        let key = *self
+            .key
+            .get_or_insert_with(|| Id(0).with_bytes(identity).with_number(written.micros()));
         self.next_part = part.saturating_add(1);
         // Unlike `push`, this makes the signal where it will stay.
         self.signals.extend(std::iter::once_with(|| Signal {
             time: self.time,
             insert_id: self.insert_id.into(),
             part,
-            key: if part == 0 { self.key } else { self.key.with_number(part.into()) },
+            key: if part == 0 { key } else { key.with_number(part.into()) },
             cluster: Arc::clone(self.cluster),
             mode: self.mode,
             workload,

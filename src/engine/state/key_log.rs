@@ -22,6 +22,17 @@ struct Chunk<V> {
     keys: Vec<(Id, V)>,
 }
 
+impl<V> Chunk<V> {
+    fn add_if_open(&mut self, key: Id, value: V, now: Time) -> bool {
+        let is_open = self.keys.len() < KEYS_PER_CHUNK && now.since(self.opened) < CHUNK_STAYS_OPEN;
+        if is_open {
+            self.latest = now;
+            self.keys.push((key, value));
+        }
+        is_open
+    }
+}
+
 pub(crate) struct KeyLog<V> {
     values: HashMap<Id, V>,
     chunks: Table<Chunk<V>>,
@@ -51,22 +62,18 @@ impl<V: Copy + PartialEq + Serialize + DeserializeOwned> KeyLog<V> {
         if self.values.insert(key, value) == Some(value) {
             return false;
         }
-        let last = self.order.back().copied();
-        let is_open = |chunk: &Chunk<V>| {
-            chunk.keys.len() < KEYS_PER_CHUNK && now.since(chunk.opened) < CHUNK_STAYS_OPEN
-        };
-        let id = last.filter(|id| self.chunks.get(*id).is_some_and(is_open)).unwrap_or_else(|| {
+        let (last, mut is_added) = (self.order.back().copied(), false);
+        if let Some(last) = last {
+            self.chunks.update(last, |chunk| {
+                is_added = chunk.add_if_open(key, value, now);
+                is_added
+            });
+        }
+        if !is_added {
             let next = Id(last.map_or(0, |id| id.0 + 1));
             self.order.push_back(next);
-            next
-        });
-        let chunk = self.chunks.get_or_insert_with(id, || Chunk {
-            opened: now,
-            latest: now,
-            keys: Vec::new(),
-        });
-        chunk.latest = now;
-        chunk.keys.push((key, value));
+            self.chunks.insert(next, Chunk { opened: now, latest: now, keys: vec![(key, value)] });
+        }
         true
     }
 

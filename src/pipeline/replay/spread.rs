@@ -8,8 +8,9 @@ use crate::model::{ClusterRef, Id};
 use crate::pipeline::shard_of;
 use crate::policy::Policy;
 
-/// Enough for the threads of the second phase to share the work evenly.
-pub(crate) const PARTITIONS: usize = 64;
+/// Enough for the threads of the second phase to share the work evenly, and for the signals of one
+/// to stay in a core's own cache.
+pub(crate) const PARTITIONS: usize = 256;
 /// Each of them gets a copy of the project's Compute errors and preemptions.
 const PARTITIONS_PER_PROJECT: usize = 4;
 
