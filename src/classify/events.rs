@@ -57,7 +57,7 @@ impl<'a> EventObject<'a> {
     fn involved(&self, event: &'a JsonPayload<'_>, part: &'a str) -> Involved<'a> {
         // The path is `spec.containers{app}`, or the same for an init or an ephemeral container.
         let path = event.involved_object.as_ref().map_or("", |object| &object.field_path);
-        let container = path.split_once('{').and_then(|(_, name)| name.strip_suffix('}'));
+        let container = path.split_once(['{']).and_then(|(_, name)| name.strip_suffix('}'));
         let host = event.source.as_ref().map_or("", |source| &source.host);
         Involved {
             kind: self.kind,
@@ -168,7 +168,7 @@ fn emit_scheduled(
     involved: &EventObject<'_>,
     emitter: &mut Emitter<'_>,
 ) {
-    let node = event.message.rsplit(' ').next().unwrap_or_default();
+    let node = event.message.rsplit([' ']).next().unwrap_or_default();
     emitter.learn_mode(Mode::from_node_name(node));
     let (workload, pod) = pod(entry, involved, emitter.time, emitter);
     let reasons = Arc::clone(&emitter.shared.scheduled);

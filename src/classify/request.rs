@@ -49,10 +49,7 @@ pub(super) struct Request<'a> {
 impl<'a> Request<'a> {
     /// Reads `<group>/<version>[/namespaces/<namespace>]/<plural>[/<name>[/<subresource>]]`.
     pub(super) fn new(log: &'a AuditLog<'a>) -> Self {
-        let (path, mut start): (&str, _) = (&log.resource_name, 0);
-        let ends = memchr::memchr_iter(b'/', path.as_bytes()).chain([path.len()]);
-        let parts = ends.filter_map(|end| path.get(std::mem::replace(&mut start, end + 1)..end));
-        let mut parts = parts.skip(2);
+        let mut parts = log.resource_name.split(['/']).skip(2);
         let [first, second, third, fourth, fifth] =
             std::array::from_fn(|_| parts.next().unwrap_or_default());
         let (namespace, plural, name, subresource) = match (first, third) {

@@ -95,3 +95,20 @@ pub(crate) struct Proof {
     pub name: Name,
     pub involved: PackedInvolved,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packing_keeps_each_name_in_its_place() {
+        let (kind, name, node, part) = ("Pod", "wéb-1", "n", "déjà");
+        for involved in [
+            Involved::default(),
+            Involved { kind, name, uid: Some(Id(7)), node, part, ..Involved::default() },
+            Involved { container: name, owner: kind, ..Involved::default() },
+        ] {
+            assert_eq!(PackedInvolved::from(involved).get(), involved);
+        }
+    }
+}

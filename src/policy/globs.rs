@@ -120,3 +120,26 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMoreVisitor<T> {
         if values.is_empty() { Err(de::Error::invalid_length(0, &self)) } else { Ok(values) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_matches_what_its_glob_alone_would() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut text = |parts: &[&'static str]| {
+            String::from_iter((0..random.usize(1..5)).map(|_| parts[random.usize(..parts.len())]))
+        };
+        for _ in 0..400 {
+            let glob = text(&["a", "b", "-", ".", "/", "*", "*", "?"]);
+            let alone = globset::Glob::new(&glob).unwrap().compile_matcher();
+            let globs = Globs::try_from(OneOrMore(vec![glob.clone()])).unwrap();
+            let values = (0..200).map(|_| text(&["a", "b", "-", ".", "/"]));
+            // A set takes these for a parent folder. No name or label in Kubernetes is one.
+            for value in values.filter(|value| value != ".." && !value.ends_with("/..")) {
+                assert_eq!(globs.allow(Some(&value)), alone.is_match(&value), "{glob} on {value}");
+            }
+        }
+    }
+}

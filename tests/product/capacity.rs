@@ -70,6 +70,16 @@ fn a_replay_says_where_capacity_was_and_what_changed() {
 }
 
 #[test]
+fn the_totals_are_the_same_when_a_report_keeps_clusters_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    let report = folder.path().join("report.html");
+    let replay = |flags: &[&str]| {
+        stallwatch(&[&["replay", "-", "--format=json"], flags].concat(), log().text()).json()
+    };
+    assert_eq!(replay(&[]), replay(&["--report", report.to_str().unwrap()]));
+}
+
+#[test]
 fn the_service_knows_it_from_its_store_after_a_restart() {
     let mut service =
         Service::new(&format!("{FILE_SOURCE}[[sink]]\ntype = 'file'\npath = 'alerts.jsonl'\n"));
