@@ -169,8 +169,7 @@ impl<'a> Emitter<'a> {
             .key
             .get_or_insert_with(|| Id(0).with_bytes(identity).with_number(written.micros()));
         self.next_part = part.saturating_add(1);
-        // Unlike `push`, this makes the signal where it will stay.
-        self.signals.extend(std::iter::once_with(|| Signal {
+        self.signals.push(Signal {
             time: self.time,
             insert_id: self.insert_id.into(),
             part,
@@ -182,7 +181,7 @@ impl<'a> Emitter<'a> {
             text: shortened(text),
             kind,
             arrival: self.arrival,
-        }));
+        });
     }
 
     /// For a signal that is about no workload and has no reasons.

@@ -49,7 +49,7 @@ pub(super) struct Request<'a> {
 impl<'a> Request<'a> {
     /// Reads `<group>/<version>[/namespaces/<namespace>]/<plural>[/<name>[/<subresource>]]`.
     pub(super) fn new(log: &'a AuditLog<'a>) -> Self {
-        let mut parts = log.resource_name.split(['/']).skip(2);
+        let mut parts = split_at_slashes(&log.resource_name).skip(2);
         let [first, second, third, fourth, fifth] =
             std::array::from_fn(|_| parts.next().unwrap_or_default());
         let (namespace, plural, name, subresource) = match (first, third) {
@@ -167,4 +167,14 @@ impl<'a> Request<'a> {
         };
         (ObjectRef { kind: kind.into(), name: name.into(), owner: owner.name() }, workload)
     }
+}
+
+/// `str::split` is slow on parts this short.
+fn split_at_slashes(path: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    path.as_bytes().split(|byte| *byte == b'/').filter_map(move |bytes| {
+        let part = path.get(start..start + bytes.len());
+        start += bytes.len() + 1;
+        part
+    })
 }

@@ -72,7 +72,10 @@ impl Sorter {
                     self.block_for_next(number, bytes).push(signal.clone());
                 }
             }
-            self.block_for_next(home, bytes).extend(signals.next());
+            let block = self.block_for_next(home, bytes);
+            if let Some(signal) = signals.next() {
+                block.push(signal);
+            }
         }
         while self.held_bytes > self.most_bytes {
             self.spill_largest()?;
