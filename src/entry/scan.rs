@@ -45,7 +45,7 @@ pub(crate) fn string_end(json: &[u8], mut from: usize) -> Option<usize> {
 /// Only quotes and the depth of brackets are followed, so a fault of any other kind inside the
 /// container goes unnoticed.
 pub(crate) fn container_end(json: &[u8]) -> Option<usize> {
-    let (mut depth, mut strings, mut offset) = (0_i64, Strings::default(), 0);
+    let (mut depth, mut strings, mut offset) = (1_i64, Strings::default(), 1);
     while offset < json.len() {
         let block = load(json.get(offset..)?);
         let find = |bytes: u8x64, byte: u8| bytes.simd_eq(u8x64::splat(byte));
@@ -53,7 +53,10 @@ pub(crate) fn container_end(json: &[u8]) -> Option<usize> {
         // Square brackets differ from braces in this one bit.
         let folded = block | u8x64::splat(0x20);
         let opening = find(folded, b'{').to_bitmask();
-        let mut brackets = (opening | find(folded, b'}').to_bitmask()) & outside;
+        let closing = find(folded, b'}').to_bitmask();
+        // Most brackets in `managedFields` are empty pairs, which leave the depth as it is.
+        let empty = opening & (closing >> 1);
+        let mut brackets = (opening | closing) & outside & !(empty | empty << 1);
         while brackets != 0 {
             let index = brackets.trailing_zeros();
             depth += if (opening >> index) & 1 == 1 { 1 } else { -1 };
@@ -113,5 +116,22 @@ impl Strings {
             unread &= !(backslash | backslash << 1);
         }
         escaped
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn empty_pairs_end_only_themselves_wherever_a_block_ends() {
+        for empty in ["{}", "[]"] {
+            assert_eq!(container_end(format!("{empty}}}").as_bytes()), Some(2));
+            for padding in (0..2 * BLOCK).map(|length| " ".repeat(length)) {
+                let list = format!("[{padding}{empty},\"{empty}\",[{empty}]]");
+                assert_eq!(container_end(format!("{list},{empty}]").as_bytes()), Some(list.len()));
+                assert_eq!(container_end(&list.as_bytes()[..list.len() - 1]), None);
+            }
+        }
     }
 }
