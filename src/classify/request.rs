@@ -50,8 +50,8 @@ impl<'a> Request<'a> {
     /// Reads `<group>/<version>[/namespaces/<namespace>]/<plural>[/<name>[/<subresource>]]`.
     pub(super) fn new(log: &'a AuditLog<'a>) -> Self {
         let mut parts = split_at_slashes(&log.resource_name).skip(2);
-        let [first, second, third, fourth, fifth] =
-            std::array::from_fn(|_| parts.next().unwrap_or_default());
+        let mut next = || parts.next().unwrap_or_default();
+        let (first, second, third, fourth, fifth) = (next(), next(), next(), next(), next());
         let (namespace, plural, name, subresource) = match (first, third) {
             ("namespaces", "" | "finalize" | "status") => ("", first, second, third),
             ("namespaces", _) => (second, third, fourth, fifth),

@@ -50,11 +50,14 @@ impl PackedInvolved {
 
     pub(crate) fn get(&self) -> Involved<'_> {
         let mut rest = &*self.names;
-        let [kind, name, container, node, owner] = self.lengths.map(|length| {
+        let mut next = |length| {
             let name;
             (name, rest) = rest.split_at(length);
             name
-        });
+        };
+        let [kind, name, container, node, owner] = self.lengths;
+        let (kind, name, container) = (next(kind), next(name), next(container));
+        let (node, owner) = (next(node), next(owner));
         Involved { kind, name, uid: self.uid, container, node, owner, part: rest }
     }
 }
