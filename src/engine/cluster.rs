@@ -136,13 +136,21 @@ impl Cluster {
     /// Deals with every deadline before `step.now`, each as of its own time. If the slice fills up
     /// first, it returns false and leaves `step.now` at the last one.
     pub(crate) fn run_timers(&mut self, step: &mut Step<'_>) -> bool {
-        let limit = step.now;
+        let (limit, mut first) = (step.now, Time::MAX);
         while let Some((deadline, target)) = self.timers.pop_before(limit) {
-            step.now = deadline;
+            (step.now, first) = (deadline, first.min(deadline));
             self.review(target, step);
             self.assert_members();
+            step.count_deadline();
             if matches!(target, Target::Announcement(_) | Target::Resolution(_))
-                && step.is_slice_full()
+                && step.is_full_of_transitions()
+            {
+                return false;
+            }
+            // A restart looks at everything again as of the clock, so a slice must get past that.
+            if step.is_full_of_deadlines()
+                && deadline > first
+                && !self.timers.has_any_before(deadline.next())
             {
                 return false;
             }

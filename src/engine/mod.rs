@@ -21,6 +21,7 @@ mod parts;
 mod pending;
 mod project;
 mod scheduling;
+mod slice;
 mod state;
 mod step;
 mod testimony;

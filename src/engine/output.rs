@@ -15,7 +15,8 @@ pub(crate) struct Options {
     pub lateness: Duration,
     /// Beyond it, the clocks are forced on.
     pub most_buffered_signals: usize,
-    /// One advance releases about this many signals, and gives about a tenth as many transitions.
+    /// One advance releases about this many signals, deals with as many deadlines, and gives about a
+    /// tenth as many transitions.
     pub slice: usize,
 }
 

@@ -79,7 +79,6 @@ impl Project {
             surroundings.output.counts.duplicates += u64::from(is_copy && signal.part == 0);
             !is_copy
         });
-        self.saving.count_signals(arrivals.len());
         for signal in &arrivals {
             if let SignalKind::ComputeError(group) = &signal.kind {
                 self.saving.make_due();
@@ -133,6 +132,7 @@ impl Project {
         let (watermark, whole) = (surroundings.source.watermark, self.whole.id());
         let clusters = Vec::from_iter(self.lanes.keys().copied().filter(|id| *id != whole));
         let (mut is_done, told) = (true, surroundings.output.transitions.len());
+        let work_before = surroundings.work_in_slice();
         for id in clusters {
             is_done &= self.advance_lane(id, None, reach, surroundings);
         }
@@ -158,6 +158,7 @@ impl Project {
         if is_done {
             self.tidy(oldest_clock);
         }
+        self.saving.count_work(surroundings.work_in_slice() - work_before);
         if has_tallied || surroundings.output.transitions.len() > told {
             self.saving.make_due();
         }

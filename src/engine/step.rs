@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clock::SourceProgress;
 use super::output::{Options, Output};
+use super::slice::Slice;
 use super::state::{ComputeLog, Target};
 use crate::model::{
     Attempt, ClusterRef, Id, Mode, Observation, Observing, ReviewDetail, Time, Transition, Workload,
@@ -24,9 +25,7 @@ pub(crate) struct Surroundings {
     pub output: Output,
     /// Proofs are too many to remember, but the copies of one are applied one after another.
     pub last_proof: Option<Id>,
-    /// What the present slice may still release, and how many transitions the output may hold.
-    signals_left: usize,
-    most_transitions: usize,
+    slice: Slice,
     /// Empty between steps. It is here so that no step allocates one.
     reviews: Vec<(Target, Review)>,
 }
@@ -41,24 +40,26 @@ impl Surroundings {
             history_arrived: Time::MIN,
             output: Output::default(),
             last_proof: None,
-            signals_left: usize::MAX,
-            most_transitions: usize::MAX,
+            slice: Slice::UNLIMITED,
             reviews: Vec::new(),
         }
     }
 
     pub(crate) fn begin_slice(&mut self) {
-        self.signals_left = self.options.slice;
-        self.most_transitions = self.output.transitions.len() + self.options.slice.div_ceil(10);
+        self.slice = Slice::new(self.options.slice, self.output.transitions.len());
+    }
+
+    pub(crate) fn work_in_slice(&self) -> usize {
+        self.slice.work()
     }
 
     pub(crate) fn count_released(&mut self, was_forced: bool) {
-        self.signals_left = self.signals_left.saturating_sub(1);
+        self.slice.count_signal();
         self.output.forced_signals += u64::from(was_forced);
     }
 
     pub(crate) fn is_slice_full(&self) -> bool {
-        self.signals_left == 0 || self.output.transitions.len() >= self.most_transitions
+        self.slice.is_full_of_signals() || self.slice.is_full_with(self.output.transitions.len())
     }
 }
 
@@ -102,7 +103,7 @@ pub(crate) struct Step<'a> {
     /// Up to here, the waits of pending pods have been observed already.
     pub waits_observed_to: Time,
     observes: Observing,
-    most_transitions: usize,
+    slice: &'a mut Slice,
     output: &'a mut Output,
     reviews: &'a mut Vec<(Target, Review)>,
 }
@@ -114,13 +115,12 @@ impl<'a> Step<'a> {
         compute: &'a ComputeLog,
         surroundings: &'a mut Surroundings,
     ) -> Self {
-        let Surroundings { policy, options, source, output, most_transitions, reviews, .. } =
-            surroundings;
+        let Surroundings { policy, options, source, output, slice, reviews, .. } = surroundings;
         Self {
             now,
             is_late: false,
             watermark: source.watermark,
-            most_transitions: *most_transitions,
+            slice,
             policy,
             cluster,
             mode,
@@ -162,8 +162,16 @@ impl<'a> Step<'a> {
         self.output.transitions.push(transition);
     }
 
-    pub(crate) fn is_slice_full(&self) -> bool {
-        self.output.transitions.len() >= self.most_transitions
+    pub(crate) fn count_deadline(&mut self) {
+        self.slice.count_deadline();
+    }
+
+    pub(crate) fn is_full_of_deadlines(&self) -> bool {
+        self.slice.is_full_of_deadlines()
+    }
+
+    pub(crate) fn is_full_of_transitions(&self) -> bool {
+        self.slice.is_full_with(self.output.transitions.len())
     }
 
     /// A signal found its table full.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Service;
 use super::story::*;
+use super::{Service, run_in_order};
 use crate::engine::state::kind;
 use crate::model::codec;
 
@@ -83,4 +83,32 @@ fn rows_replace_the_signals_at_a_transition_a_late_signal_or_after_five_seconds(
         assert!(kinds_written(&mut service, occasion).contains(&kind::POD));
         assert!(service.stored.keys().all(|key| key.table != kind::BUFFERED_SIGNALS));
     }
+}
+
+/// Otherwise a backlog that was read earlier would be written in one commit.
+#[test]
+fn rows_are_written_after_ten_thousand_signals_however_long_those_have_waited() {
+    let (mut service, mut story) = (service(), story());
+    (0..10_000).for_each(|number| _ = story.unschedulable(10, &web(number), CPU));
+    service.feed(&story).commit(time(5));
+    let written = kinds_written(&mut service, |service| _ = service.commit(time(11)));
+    assert!(written.contains(&kind::POD));
+}
+
+#[test]
+fn deadlines_are_dealt_with_in_slices_that_a_restart_does_not_hold_up() {
+    let mut story = Story::lasting(3 * MINUTE);
+    (0..40).for_each(|second| _ = story.refused(second, &web(second as u32), SELECTOR));
+    let mut service = Service::new("");
+    service.feed(&story).commit(time(41));
+    service.options.slice = 4;
+    service.restart().clocks.watermark = time(story.end).next();
+    let mut slices = 1;
+    while !service.engine.finish(service.clocks) {
+        service.store().restart();
+        slices += 1;
+        assert!(slices < 200);
+    }
+    assert!(slices >= 10, "{slices}");
+    assert_eq!(service.store().outcome().transitions, run_in_order(&story).transitions);
 }
