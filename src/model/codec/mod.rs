@@ -27,10 +27,11 @@ pub(crate) enum CodecError {
 
 /// State outlives releases, so it is MessagePack with named fields: a new one only needs a default.
 pub(crate) fn encode_record<T: Serialize>(record: &T) -> Result<Vec<u8>, CodecError> {
-    let mut bytes = Vec::with_capacity(256);
+    let mut bytes = Vec::with_capacity(2048);
     bytes.push(VERSION);
     rmp_serde::encode::write_named(&mut bytes, record).map_err(unwritable)?;
-    Ok(bytes)
+    // A commit holds thousands, so each gets no more room than it needs.
+    Ok(bytes.as_slice().to_vec())
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, CodecError> {
