@@ -136,9 +136,10 @@ impl Cluster {
     /// Deals with every deadline before `step.now`, each as of its own time. If the slice fills up
     /// first, it returns false and leaves `step.now` at the last one.
     pub(crate) fn run_timers(&mut self, step: &mut Step<'_>) -> bool {
-        let (limit, mut first) = (step.now, Time::MAX);
+        let (limit, mut first) = (step.now, None);
         while let Some((deadline, target)) = self.timers.pop_before(limit) {
-            (step.now, first) = (deadline, first.min(deadline));
+            step.now = deadline;
+            let first = *first.get_or_insert(deadline);
             self.review(target, step);
             self.assert_members();
             step.count_deadline();

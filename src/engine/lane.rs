@@ -147,6 +147,8 @@ impl Lane {
             self.clock.reach(step.now);
         } else {
             self.clock.reach_through(step.now);
+            // The deadlines may have changed no row, and a restart must still go on from here.
+            self.clock_changed = true;
         }
         is_done
     }

@@ -276,6 +276,7 @@ fn slices_and_restarts_between_them_change_no_output() {
         while !service.engine.finish(service.clocks) {
             service.store().restart();
             slices += 1;
+            assert!(slices < 10_000, "seed {seed} gets no further");
         }
         assert!(slices > 20);
         assert!(service.store().outcome() == run_in_order(&story), "seed {seed}");
