@@ -19,6 +19,8 @@ mod doctor;
 mod engine;
 mod entry;
 mod explain;
+#[cfg(test)]
+mod fixtures;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod message;

@@ -5,8 +5,6 @@
 //! `tests/data/README.md` says how to add a release.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -14,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::{OPTIONS, Service, policy_of, signals_of};
 use crate::engine::state::REWRITE_LOADED;
 use crate::engine::{Clocks, Engine, Restorer};
+use crate::fixtures;
 use crate::model::{Id, Name, Record, RecordKey, Time, codec};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/state");
 /// The kind of record that holds signals. It is not MessagePack, and is never written twice.
 const BUFFERED_SIGNALS: u8 = 13;
 
@@ -29,35 +27,34 @@ struct Fixture {
 }
 
 struct Release {
-    folder: PathBuf,
+    version: String,
     clocks: Vec<u8>,
     records: BTreeMap<RecordKey, Vec<u8>>,
 }
 
 impl Release {
     fn all() -> Vec<Self> {
-        let files = glob::glob(&format!("{FOLDER}/*/records.zst")).unwrap();
-        let all = Vec::from_iter(files.map(|file| Self::read(file.unwrap().parent().unwrap())));
+        let all = Vec::from_iter(fixtures::versions().iter().map(|version| Self::read(version)));
         assert!(!all.is_empty());
         all
     }
 
     fn first() -> Self {
-        Self::read(&Path::new(FOLDER).join("0.1.0"))
+        Self::read("0.1.0")
     }
 
-    fn read(folder: &Path) -> Self {
-        let bytes = zstd::decode_all(fs::File::open(folder.join("records.zst")).unwrap()).unwrap();
+    fn read(version: &str) -> Self {
+        let bytes = zstd::decode_all(fixtures::bytes(version, "records.zst").as_slice()).unwrap();
         let fixture: Fixture = codec::decode(&bytes).unwrap();
         let mut records = BTreeMap::new();
         for (project, table, cluster, id, bytes) in fixture.records {
             records.insert(RecordKey { project, table, cluster, id }, bytes);
         }
-        Self { folder: folder.to_owned(), clocks: fixture.clocks, records }
+        Self { version: version.to_owned(), clocks: fixture.clocks, records }
     }
 
     fn restore(&self) -> Engine {
-        let policy = fs::read_to_string(self.folder.join("policy.toml")).unwrap();
+        let policy = fixtures::text(&self.version, "policy.toml");
         let mut restorer = Restorer::new(policy_of(&policy), OPTIONS);
         for (key, bytes) in &self.records {
             let loaded = restorer.load(&Record { key: key.clone(), value: Some(bytes.clone()) });
@@ -146,7 +143,7 @@ fn every_field_of_a_released_record_is_written_again_with_its_value() {
         let clocks = codec::encode_record(&codec::decode::<Clocks>(&release.clocks).unwrap());
         let (old, new) = (codec::decode(&release.clocks), codec::decode(&clocks.unwrap()));
         find_losses("clocks", &old.unwrap(), &new.unwrap(), &mut losses);
-        assert!(losses.is_empty(), "{}: {losses:#?}", release.folder.display());
+        assert!(losses.is_empty(), "{}: {losses:#?}", release.version);
     }
 }
 
@@ -185,7 +182,7 @@ fn the_first_release_shows_every_kind_of_record_condition_and_scope() {
 
 #[test]
 fn the_second_release_shows_every_kind_of_record_that_it_added() {
-    let release = Release::read(&Path::new(FOLDER).join("0.2.0"));
+    let release = Release::read("0.2.0");
     let kinds = BTreeSet::from_iter(release.records.keys().map(|key| key.table));
     assert_eq!(Vec::from_iter((14..=24).filter(|kind| !kinds.contains(kind))), [0; 0]);
 }
@@ -219,12 +216,11 @@ fn the_first_release_shows_every_field_with_a_value() {
 #[test]
 #[ignore = "it writes a fixture, once for a release"]
 fn write_this_versions_records() {
-    let folder = Path::new(FOLDER).join(env!("CARGO_PKG_VERSION"));
-    let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
-    let log = read("before.jsonl");
+    let version = env!("CARGO_PKG_VERSION");
+    let log = fixtures::text(version, "before.jsonl");
     let entries = Vec::from_iter(log.lines().map(|line| serde_json::from_str(line).unwrap()));
 
-    let mut service = Service::new(&read("policy.toml"));
+    let mut service = Service::new(&fixtures::text(version, "policy.toml"));
     let mut latest = Time::MIN;
     for signal in signals_of(&entries, &service.policy) {
         latest = latest.max(signal.time);
@@ -237,6 +233,5 @@ fn write_this_versions_records() {
     let stored = service.stored.into_iter();
     let records = stored.map(|(key, bytes)| (key.project, key.table, key.cluster, key.id, bytes));
     let bytes = codec::encode_record(&Fixture { clocks, records: records.collect() }).unwrap();
-    let file = fs::File::create_new(folder.join("records.zst")).unwrap();
-    zstd::stream::copy_encode(bytes.as_slice(), file, 19).unwrap();
+    fixtures::create(version, "records.zst", &zstd::encode_all(bytes.as_slice(), 19).unwrap());
 }

@@ -3,11 +3,10 @@
 //! They are stored by position, so neighbouring fields of one type have different values here.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::Write as _;
 use std::sync::Arc;
 
 use super::{decode_signals, encode_signals};
+use crate::fixtures;
 use crate::model::{
     Adjustment, Arrival, Cause, ClusterChange, ClusterRef, ContainerResources, Demand, Denial,
     DenialOrigin, Fact, Group, Id, Involved, LeadKind, Machines, Mode, ObjectRef, PodRef, PodSign,
@@ -15,7 +14,6 @@ use crate::model::{
     Workload, Write,
 };
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/state");
 const FACTS: &str = "quota quota_limit region zone subnet node_pool group node pod resource taint \
     node_selector claim gate provisioning_request capacity_quota cluster_limit pool_max set_by \
     set_at container requested required principal parameter tally";
@@ -224,8 +222,7 @@ fn every_released_signal_decodes_to_its_values() {
     for (version, expected) in
         [("0.1.0", signals_of_the_first()), ("0.2.0", signals_of_the_second())]
     {
-        let bytes = fs::read(format!("{FOLDER}/{version}/signals.bin")).unwrap();
-        let decoded = decode_signals(&bytes).unwrap();
+        let decoded = decode_signals(&fixtures::bytes(version, "signals.bin")).unwrap();
         assert_eq!(decoded.len(), expected.len());
         for (decoded, expected) in decoded.iter().zip(&expected) {
             assert_eq!(decoded, expected);
@@ -236,7 +233,6 @@ fn every_released_signal_decodes_to_its_values() {
 #[test]
 #[ignore = "it writes a fixture, once for a release"]
 fn write_this_versions_signals() {
-    let path = format!("{FOLDER}/{}/signals.bin", env!("CARGO_PKG_VERSION"));
     let bytes = encode_signals(&signals_of_the_second()).unwrap();
-    fs::File::create_new(path).unwrap().write_all(&bytes).unwrap();
+    fixtures::create(env!("CARGO_PKG_VERSION"), "signals.bin", &bytes);
 }
